@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.28)
+project(dtc VERSION 0.1.0 LANGUAGES C CXX)
+
+option(DTC_BUILD_COMPILER "Build the compiler; the runtime alone needs no MLIR" ON)
+option(DTC_BUILD_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(DtcTargets)
+
+add_subdirectory(runtime)
+if(DTC_BUILD_COMPILER)
+  include(DtcMlir)
+  add_subdirectory(dialects)
+  add_subdirectory(passes)
+  add_subdirectory(compiler)
+endif()
+add_subdirectory(tools)
+if(DTC_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,2 @@
+# The runtime links neither MLIR nor LLVM.
+add_subdirectory(format)

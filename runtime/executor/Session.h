@@ -1,0 +1,60 @@
+#pragma once
+
+#include "dtc/Program.h"
+#include "runtime/format/Program_generated.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace dtc::runtime {
+
+class Communicator;
+
+/// The rows of one whole batch. A rank asks only for those of its own micro-batches.
+class BatchSource {
+public:
+  virtual ~BatchSource() = default;
+  /// At most the program's batch size.
+  virtual std::int64_t rows() const = 0;
+  /// Writes one row of `input`, in the input's own element type.
+  virtual void read(const format::InputT &input, std::int64_t row,
+                    std::span<std::byte> destination) const = 0;
+  /// Where a row came from, for error messages: "data.safetensors, row 17".
+  virtual std::string describe(const format::InputT &input, std::int64_t row) const = 0;
+};
+
+using Outputs = std::map<std::string, float, std::less<>>;
+
+/// One rank's live copy of a program: its device, arena and state.
+class Session {
+public:
+  /// `communicator` must outlive the session, and have as many ranks as the program.
+  Session(Program program, Communicator &communicator, int threads);
+  ~Session();
+
+  /// Runs the start-up program. Write the loaded states first.
+  void startUp();
+  /// Both throw InputError, before anything runs, if a row breaks one of its input's bounds.
+  Outputs step(const BatchSource &batch);
+  Outputs evaluate(const BatchSource &batch);
+
+  /// `offset` counts bytes from the start of the state, so large tensors can go piece by piece.
+  void writeState(const format::StateT &state, std::size_t offset,
+                  std::span<const std::byte> bytes);
+  void readState(const format::StateT &state, std::size_t offset, std::span<std::byte> bytes) const;
+
+  /// The payload that this rank sends in one step.
+  std::uint64_t bytesSentPerStep() const;
+  const format::ProgramT &program() const;
+
+private:
+  struct Implementation;
+  std::unique_ptr<Implementation> implementation;
+};
+
+} // namespace dtc::runtime

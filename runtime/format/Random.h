@@ -1,0 +1,34 @@
+// Counter-based random numbers. A number depends on a key and on its place in the whole logical
+// tensor, never on who draws it or when. The interpreter, generated kernels and attention all
+// follow this definition.
+#pragma once
+
+#include <cstdint>
+
+namespace dtc::random {
+
+inline constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;
+inline constexpr std::uint64_t kWideMultipliers[] = {0xbf58476d1ce4e5b9, 0x94d049bb133111eb};
+inline constexpr std::uint32_t kNarrowMultipliers[] = {0xed5ad4bb, 0xac4c1b51, 0x31848bab};
+
+/// Derives a key from a key and a number. This is SplitMix64's output at position `number` + 1.
+constexpr std::uint64_t deriveKey(std::uint64_t key, std::uint64_t number) {
+  std::uint64_t x = key + ((number + 1) * kGolden);
+  x = (x ^ (x >> 30)) * kWideMultipliers[0];
+  x = (x ^ (x >> 27)) * kWideMultipliers[1];
+  return x ^ (x >> 31);
+}
+
+/// A multiple of 2^-24 in [0, 1), for one place in a tensor. `column` is the last coordinate, and
+/// `lineKey` is deriveKey(key, line), where `line` is the row-major index over all the others.
+/// Rows count from the start of the whole batch. The arithmetic is 32-bit so that it vectorizes.
+constexpr float uniform(std::uint64_t lineKey, std::uint32_t column) {
+  std::uint32_t x = column + static_cast<std::uint32_t>(lineKey);
+  x = (x ^ (x >> 17)) * kNarrowMultipliers[0];
+  x ^= static_cast<std::uint32_t>(lineKey >> 32);
+  x = (x ^ (x >> 11)) * kNarrowMultipliers[1];
+  x = (x ^ (x >> 15)) * kNarrowMultipliers[2];
+  return static_cast<float>(x >> 8) * 0x1p-24F;
+}
+
+} // namespace dtc::random

@@ -1,0 +1,1 @@
+#include "dtc/Tensor.h"
