@@ -1,2 +1,10 @@
 # The runtime links neither MLIR nor LLVM.
 add_subdirectory(format)
+add_subdirectory(comm)
+add_subdirectory(cpu)
+add_subdirectory(executor)
+add_subdirectory(api)
+add_subdirectory(io)
+add_subdirectory(data)
+add_subdirectory(checkpoint)
+add_subdirectory(training)

@@ -40,8 +40,11 @@ public:
   /// Runs the start-up program. Write the loaded states first.
   void startUp();
   /// Both throw InputError, before anything runs, if a row breaks one of its input's bounds.
-  Outputs step(const BatchSource &batch);
-  Outputs evaluate(const BatchSource &batch);
+  /// The outputs last until the next call of the same function.
+  const Outputs &step(const BatchSource &batch);
+  const Outputs &evaluate(const BatchSource &batch);
+  /// Checks the other ranks' rows as well, so that a bad batch fails on all ranks alike.
+  void checkAllRows(const BatchSource &batch);
 
   /// `offset` counts bytes from the start of the state, so large tensors can go piece by piece.
   void writeState(const format::StateT &state, std::size_t offset,

@@ -1,4 +1,6 @@
 find_package(flatbuffers REQUIRED CONFIG)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 set(folder ${PROJECT_BINARY_DIR}/generated/runtime/format)
 add_custom_command(
@@ -9,6 +11,19 @@ add_custom_command(
   COMMENT "Generating the program schema")
 
 dtc_library(dtc_format
-  SOURCES Tensor.cc ${folder}/Program_generated.h
-  PUBLIC flatbuffers::flatbuffers)
+  SOURCES Program.cc Serialize.cc Tensor.cc Version.cc ${folder}/Program_generated.h
+  PUBLIC flatbuffers::flatbuffers
+  PRIVATE ${XXHASH_LIBRARY})
+target_include_directories(dtc_format SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_include_directories(dtc_format PUBLIC ${PROJECT_SOURCE_DIR}/runtime/include)
+
+# A program's version changes by itself with any file that the compiler and runtime must agree on.
+set(digest "")
+foreach(contract KernelAbi.h Program.fbs Random.h)
+  file(READ ${contract} text)
+  string(SHA256 digest "${digest}${text}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${contract})
+endforeach()
+string(SUBSTRING ${digest} 0 12 digest)
+set_source_files_properties(Version.cc PROPERTIES
+  COMPILE_DEFINITIONS DTC_PROGRAM_VERSION="${PROJECT_VERSION}+${digest}")

@@ -1,0 +1,5 @@
+# The public Trainer. Linking this target brings in the whole runtime.
+dtc_library(dtc_runtime
+  SOURCES Trainer.cc
+  PUBLIC dtc_executor dtc_format
+  PRIVATE dtc_io dtc_weights)

@@ -1,0 +1,181 @@
+#include "dtc/Trainer.h"
+
+#include "dtc/Error.h"
+#include "runtime/comm/Communicator.h"
+#include "runtime/executor/Session.h"
+#include "runtime/format/Sizes.h"
+#include "runtime/io/Convert.h"
+#include "runtime/io/Weights.h"
+
+#include <algorithm>
+#include <format>
+
+namespace dtc {
+namespace {
+
+/// A view's fields are public, so they may have come apart since it was made.
+void checkView(const TensorView &view, DType wanted, std::string_view name) {
+  const std::size_t width = byteWidth(view.type);
+  if (view.bytes.size() % width != 0 ||
+      view.bytes.size() / width != static_cast<std::size_t>(elementCount(view.shape)))
+    throw InputError(std::format("the tensor for '{}' has {} bytes, which do not make {} {}", name,
+                                 view.bytes.size(), toString(view.type), toString(view.shape)));
+  if (!runtime::isConvertible(view.type, wanted))
+    throw InputError(std::format("'{}' takes {}, and {} does not convert to that", name,
+                                 toString(wanted), toString(view.type)));
+}
+
+void convert(DType from, std::span<const std::byte> source, DType to,
+             std::span<std::byte> destination, std::string_view name) {
+  try {
+    runtime::convert(from, source, to, destination);
+  } catch (const InputError &error) {
+    throw InputError(std::format("the tensor for '{}': {}", name, error.what()));
+  }
+}
+
+/// The caller's tensors, checked against the program's inputs.
+class CallerBatch final : public runtime::BatchSource {
+public:
+  CallerBatch(const Batch &batch, const format::ProgramT &program) : batch(batch) {
+    for (const auto &input : program.inputs) {
+      const std::int64_t rows = checkedRows(*input);
+      if (input != program.inputs.front() && rows != rowCount)
+        throw InputError(std::format("input '{}' has {} rows, but '{}' has {}", input->name, rows,
+                                     program.inputs.front()->name, rowCount));
+      rowCount = rows;
+    }
+    if (rowCount < 1 || rowCount > program.batch_size)
+      throw InputError(std::format("the batch has {} rows, but the program takes 1 to {}", rowCount,
+                                   program.batch_size));
+  }
+
+  std::int64_t rows() const override { return rowCount; }
+
+  void read(const format::InputT &input, std::int64_t row,
+            std::span<std::byte> destination) const override {
+    const TensorView &view = batch.at(input.name);
+    const std::size_t rowBytes = view.bytes.size() / rowCount;
+    convert(view.type, view.bytes.subspan(row * rowBytes, rowBytes), format::toDType(input.type),
+            destination, input.name);
+  }
+
+  std::string describe(const format::InputT &input, std::int64_t row) const override {
+    return std::format("the batch, row {}", row);
+  }
+
+private:
+  std::int64_t checkedRows(const format::InputT &input) const {
+    const auto found = batch.find(input.name);
+    if (found == batch.end())
+      throw InputError(std::format("the batch lacks the model's input '{}'", input.name));
+    const TensorView &view = found->second;
+    checkView(view, format::toDType(input.type), input.name);
+    if (view.shape.empty() ||
+        !std::ranges::equal(std::span(view.shape).subspan(1), input.row_shape)) {
+      Shape wanted = input.row_shape;
+      wanted.insert(wanted.begin(), kRows);
+      throw InputError(std::format("input '{}' has shape {}, but the model takes {}", input.name,
+                                   toString(view.shape), toString(wanted)));
+    }
+    return view.shape.front();
+  }
+
+  const Batch &batch;
+  std::int64_t rowCount = 0;
+};
+
+std::unique_ptr<runtime::Communicator> joinRanks(int ranks) {
+  if (ranks == 1)
+    return runtime::createSoloCommunicator();
+  if (!runtime::startedByLauncher())
+    throw InputError(std::format("the program needs {0} ranks, but this process runs alone; start "
+                                 "it with `mpiexec -n {0}`",
+                                 ranks));
+  return runtime::createMpiCommunicator();
+}
+
+bool isParameter(const format::StateT &state) {
+  return state.role == format::Role::Parameter || state.role == format::Role::Frozen;
+}
+
+} // namespace
+
+struct Trainer::Implementation {
+  Implementation(const Program &program, int threads)
+      : communicator(joinRanks(program.ranks())), session(program, *communicator, threads) {
+    runtime::loadWeights(session);
+    session.startUp();
+  }
+
+  CallerBatch accept(const Batch &batch) {
+    const CallerBatch source(batch, session.program());
+    // A rank that alone refused a row would leave the others waiting for it.
+    if (communicator->size() > 1)
+      session.checkAllRows(source);
+    return source;
+  }
+
+  const format::StateT &findParameter(std::string_view name) const {
+    for (const auto &state : session.program().states)
+      if (isParameter(*state) && state->name == name)
+        return *state;
+    throw InputError(std::format("the model has no parameter '{}'", name));
+  }
+
+  std::unique_ptr<runtime::Communicator> communicator;
+  runtime::Session session;
+};
+
+Trainer::Trainer(const Program &program, const TrainerOptions &options)
+    : implementation(std::make_unique<Implementation>(
+          program, options.threads == 0 ? runtime::defaultThreadCount() : options.threads)) {}
+
+Trainer::Trainer(Trainer &&other) noexcept = default;
+Trainer &Trainer::operator=(Trainer &&other) noexcept = default;
+Trainer::~Trainer() = default;
+
+StepResult Trainer::step(const Batch &batch) {
+  const runtime::Outputs &outputs = implementation->session.step(implementation->accept(batch));
+  return {.loss = outputs.at("loss"),
+          .gradientNorm = outputs.at("grad_norm"),
+          .learningRate = outputs.at("learning_rate")};
+}
+
+Evaluation Trainer::evaluate(const Batch &batch) {
+  const runtime::Outputs &outputs = implementation->session.evaluate(implementation->accept(batch));
+  return {.loss = outputs.at("loss"), .weight = outputs.at("weight")};
+}
+
+std::vector<std::string> Trainer::parameterNames() const {
+  std::vector<std::string> names;
+  for (const auto &state : implementation->session.program().states)
+    if (isParameter(*state))
+      names.push_back(state->name);
+  return names;
+}
+
+Tensor Trainer::parameter(std::string_view name) const {
+  const format::StateT &state = implementation->findParameter(name);
+  std::vector<std::byte> stored(format::byteSize(state));
+  implementation->session.readState(state, 0, stored);
+  Tensor tensor = {state.shape, std::vector<float>(elementCount(state.shape))};
+  convert(format::toDType(state.type), stored, DType::Float32,
+          std::as_writable_bytes(std::span(tensor.values)), name);
+  return tensor;
+}
+
+void Trainer::setParameter(std::string_view name, const TensorView &value) {
+  const format::StateT &state = implementation->findParameter(name);
+  checkView(value, format::toDType(state.type), name);
+  if (value.shape != state.shape)
+    throw InputError(std::format("parameter '{}' has shape {}, not {}", name, toString(state.shape),
+                                 toString(value.shape)));
+  std::vector<std::byte> stored(format::byteSize(state));
+  convert(value.type, value.bytes, format::toDType(state.type), stored, name);
+  implementation->session.writeState(state, 0, stored);
+}
+
+int Trainer::rank() const { return implementation->communicator->rank(); }
+
+} // namespace dtc

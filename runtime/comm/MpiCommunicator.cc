@@ -1,0 +1,183 @@
+#include "runtime/comm/Communicator.h"
+#include "runtime/comm/Mpi.h"
+#include "runtime/comm/OrderedAllReduce.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+namespace dtc::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// MPI counts in an int.
+constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 30;
+/// Above the tags of OrderedAllReduce.
+constexpr int kGatherTag = 1000;
+
+bool isFinalized() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  return finalized != 0;
+}
+
+void initializeMpi() {
+  if (isFinalized())
+    throw Error("cannot join the other ranks: this process has already finalized MPI");
+  int initialized = 0;
+  MPI_Initialized(&initialized);
+  if (initialized != 0)
+    return;
+  int provided = 0;
+  checkMpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
+  std::atexit([] {
+    if (!isFinalized())
+      MPI_Finalize();
+  });
+}
+
+/// A copy of the world, so that dtc's messages never meet those of a program that embeds it.
+MPI_Comm joinWorld() {
+  initializeMpi();
+  MPI_Comm world = MPI_COMM_NULL;
+  checkMpi(MPI_Comm_dup(MPI_COMM_WORLD, &world));
+  checkMpi(MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN));
+  return world;
+}
+
+int ask(int (*query)(MPI_Comm, int *), MPI_Comm world) {
+  int answer = 0;
+  checkMpi(query(world, &answer));
+  return answer;
+}
+
+class MpiCommunicator final : public Communicator {
+public:
+  MpiCommunicator() = default;
+  MpiCommunicator(const MpiCommunicator &) = delete;
+  MpiCommunicator &operator=(const MpiCommunicator &) = delete;
+  ~MpiCommunicator() override {
+    if (!isFinalized())
+      MPI_Comm_free(&world);
+  }
+
+  int rank() const override { return ownRank; }
+  int size() const override { return ranks; }
+
+  void barrier() override {
+    complete([&](MPI_Request *request) { return MPI_Ibarrier(world, request); });
+  }
+
+  void broadcast(std::vector<std::byte> &bytes) override {
+    std::uint64_t length = bytes.size();
+    const auto spread = [&](void *data, int count, MPI_Request *request) {
+      return MPI_Ibcast(data, count, MPI_BYTE, 0, world, request);
+    };
+    transfer(std::span(&length, 1), spread);
+    bytes.resize(length);
+    transfer(std::span(bytes), spread);
+  }
+
+  std::vector<std::vector<std::byte>> gather(std::span<const std::byte> bytes) override {
+    if (ownRank != 0) {
+      sendToRoot(bytes);
+      return {};
+    }
+    std::vector<std::vector<std::byte>> all = {{bytes.begin(), bytes.end()}};
+    for (int sender = 1; sender < ranks; ++sender)
+      all.push_back(receiveFrom(sender));
+    return all;
+  }
+
+  void startAllReduce(std::span<float> values, int ticket) override {
+    allReduce.start(values, ticket);
+  }
+  void progress() override { allReduce.advance(); }
+  void wait(int ticket) override {
+    pollUntil([&] { return allReduce.isDone(ticket); });
+  }
+
+  [[noreturn]] void abort(int exitStatus) override {
+    std::fflush(nullptr);
+    MPI_Abort(world, exitStatus);
+    std::_Exit(exitStatus);
+  }
+
+private:
+  /// Every wait for another rank goes through here. It always offers the core to others, since the
+  /// awaited rank may need it, and naps once nothing has moved for a while.
+  template <typename Condition>
+  void pollUntil(Condition isDone) {
+    using Clock = std::chrono::steady_clock;
+    Clock::time_point lastMoved = Clock::now();
+    while (!isDone()) {
+      if (allReduce.advance())
+        lastMoved = Clock::now();
+      else if (Clock::now() - lastMoved < 5ms)
+        std::this_thread::yield();
+      else
+        std::this_thread::sleep_for(50us);
+    }
+  }
+
+  /// Makes one non-blocking call and waits for it.
+  template <typename Call>
+  void complete(Call call) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    checkMpi(call(&request));
+    pollUntil([&] {
+      int done = 0;
+      checkMpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+      return done != 0;
+    });
+  }
+
+  /// Completes `call(data, byteCount, request)` for each message-sized piece of `elements`.
+  template <typename Element, typename Call>
+  void transfer(std::span<Element> elements, Call call) {
+    while (!elements.empty()) {
+      const auto piece =
+          elements.first(std::min(elements.size(), kMaxMessageBytes / sizeof(Element)));
+      complete([&](MPI_Request *request) {
+        return call(piece.data(), static_cast<int>(piece.size_bytes()), request);
+      });
+      elements = elements.subspan(piece.size());
+    }
+  }
+
+  void sendToRoot(std::span<const std::byte> bytes) {
+    const std::uint64_t length = bytes.size();
+    const auto send = [&](const void *data, int count, MPI_Request *request) {
+      return MPI_Isend(data, count, MPI_BYTE, 0, kGatherTag, world, request);
+    };
+    transfer(std::span(&length, 1), send);
+    transfer(bytes, send);
+  }
+
+  std::vector<std::byte> receiveFrom(int sender) {
+    const auto receive = [&](void *data, int count, MPI_Request *request) {
+      return MPI_Irecv(data, count, MPI_BYTE, sender, kGatherTag, world, request);
+    };
+    std::uint64_t length = 0;
+    transfer(std::span(&length, 1), receive);
+    std::vector<std::byte> bytes(length);
+    transfer(std::span(bytes), receive);
+    return bytes;
+  }
+
+  MPI_Comm world = joinWorld();
+  int ownRank = ask(MPI_Comm_rank, world);
+  int ranks = ask(MPI_Comm_size, world);
+  OrderedAllReduce allReduce{world, ownRank, ranks};
+};
+
+} // namespace
+
+std::unique_ptr<Communicator> createMpiCommunicator() {
+  return std::make_unique<MpiCommunicator>();
+}
+
+} // namespace dtc::runtime

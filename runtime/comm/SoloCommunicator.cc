@@ -1,0 +1,36 @@
+#include "runtime/comm/Communicator.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace dtc::runtime {
+namespace {
+
+class SoloCommunicator final : public Communicator {
+public:
+  int rank() const override { return 0; }
+  int size() const override { return 1; }
+
+  void barrier() override {}
+  void broadcast(std::vector<std::byte> &bytes) override {}
+  std::vector<std::vector<std::byte>> gather(std::span<const std::byte> bytes) override {
+    return {{bytes.begin(), bytes.end()}};
+  }
+
+  void startAllReduce(std::span<float> values, int ticket) override {}
+  void progress() override {}
+  void wait(int ticket) override {}
+
+  [[noreturn]] void abort(int exitStatus) override {
+    std::fflush(nullptr);
+    std::_Exit(exitStatus);
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Communicator> createSoloCommunicator() {
+  return std::make_unique<SoloCommunicator>();
+}
+
+} // namespace dtc::runtime

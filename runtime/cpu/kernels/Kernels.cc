@@ -1,0 +1,8 @@
+#include "runtime/cpu/kernels/Entries.h"
+
+namespace dtc::runtime::DTC_ISA {
+
+const Kernels kKernels = {multiply,      multiplyScratch, attend,
+                          attendScratch, attendBackward,  attendBackwardScratch};
+
+} // namespace dtc::runtime::DTC_ISA

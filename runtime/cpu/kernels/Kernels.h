@@ -1,0 +1,122 @@
+// The hand-written kernels. Each runs on one thread, and is built once per instruction set.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace dtc::runtime {
+
+/// A matrix that is only read. A stride of 0 repeats a row or column.
+struct Strided {
+  const float *data = nullptr;
+  std::int64_t rowStride = 0;
+  std::int64_t columnStride = 1;
+
+  /// The part from [row, column] on. No matrix stays no matrix.
+  Strided from(std::int64_t row, std::int64_t column) const {
+    if (data == nullptr)
+      return {};
+    return {data + (row * rowStride) + (column * columnStride), rowStride, columnStride};
+  }
+  Strided transposed() const { return {data, columnStride, rowStride}; }
+};
+
+/// A matrix with contiguous rows.
+struct Rows {
+  float *data = nullptr;
+  std::int64_t stride = 0;
+
+  float *operator[](std::int64_t row) const { return data + (row * stride); }
+  Rows from(std::int64_t row, std::int64_t column) const { return {(*this)[row] + column, stride}; }
+  Strided view() const { return {data, stride, 1}; }
+};
+
+/// c[m, n] = a[m, k] b[k, n] + addend[m, n]. The addend has contiguous rows, and may be absent or
+/// be c itself. `a` and `b` have a stride of 1 along one axis.
+struct Product {
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  Strided a;
+  Strided b;
+  Rows c;
+  Strided addend;
+
+  /// The product that yields `rows` by `columns` of c, from [row, column] on.
+  Product part(std::int64_t row, std::int64_t column, std::int64_t rows,
+               std::int64_t columns) const {
+    return {rows,
+            columns,
+            k,
+            a.from(row, 0),
+            b.from(0, column),
+            c.from(row, column),
+            addend.from(row, column)};
+  }
+};
+
+/// Attention works on tiles of this many queries by this many keys.
+inline constexpr std::int64_t kAttentionTile = 64;
+
+/// One query head of one sequence. The matrices are [positions, headSize].
+struct AttentionHead {
+  std::int64_t queries = 0;
+  std::int64_t keys = 0;
+  std::int64_t headSize = 0;
+  float scale = 1;
+  bool causal = false;
+  float dropout = 0;
+  std::uint64_t randomKey = 0;
+  /// The line of its first query, as Random.h counts them.
+  std::uint64_t firstLine = 0;
+  Rows query;
+  Rows key;
+  Rows value;
+  Rows output;
+  float *logSumExp = nullptr;
+};
+
+/// The query heads that share a key/value head go through one scratch buffer, one after another,
+/// which sums their key and value gradients.
+struct AttentionHeadGradient {
+  AttentionHead forward;
+  bool opensGroup = true;
+  bool closesGroup = true;
+  Rows output;
+  Rows query;
+  Rows key;
+  Rows value;
+};
+
+/// Scratch buffers are aligned to 64 bytes, and their sizes count floats.
+struct Kernels {
+  /// How the product is cut into parts has no effect on any element's bits, so long as all the
+  /// parts are thin or none is.
+  void (*multiply)(const Product &product, float *scratch);
+  std::size_t (*multiplyScratch)(const Product &product);
+  /// Computes the output of one tile of queries.
+  void (*attend)(const AttentionHead &head, std::int64_t firstQuery, float *scratch);
+  std::size_t (*attendScratch)(const AttentionHead &head);
+  void (*attendBackward)(const AttentionHeadGradient &gradient, float *scratch);
+  std::size_t (*attendBackwardScratch)(const AttentionHead &head);
+};
+
+namespace baseline {
+extern const Kernels kKernels;
+} // namespace baseline
+namespace avx2 {
+extern const Kernels kKernels;
+} // namespace avx2
+namespace avx512 {
+extern const Kernels kKernels;
+} // namespace avx512
+
+constexpr std::int64_t divideUp(std::int64_t count, std::int64_t size) {
+  return (count + size - 1) / size;
+}
+
+constexpr std::int64_t roundUp(std::int64_t count, std::int64_t size) {
+  return divideUp(count, size) * size;
+}
+
+} // namespace dtc::runtime

@@ -1,0 +1,233 @@
+#include "runtime/executor/Validate.h"
+
+#include "dtc/Error.h"
+#include "runtime/format/Sizes.h"
+
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace dtc::runtime {
+namespace {
+
+using namespace format;
+
+constexpr int kMaxTickets = 1 << 20;
+
+struct Axis {
+  std::int64_t size;
+  std::int64_t stride = 1;
+};
+
+class Validator {
+public:
+  explicit Validator(const ProgramT &program) : program(program) {}
+
+  void run() {
+    require(program.replicas > 0 && program.micro_batch_size > 0 && program.slots > 0 &&
+                program.batch_size > 0,
+            "has no room for a batch");
+    require((program.batch_size - 1) / program.micro_batch_size / program.replicas < program.slots,
+            "has too few slots for a batch");
+    for (const auto &state : program.states) {
+      subject = "state " + state->name;
+      requireBytes(state->offset, byteSize(*state));
+    }
+    for (const auto &input : program.inputs)
+      check(*input);
+    subject = "a constant";
+    for (const auto &constant : program.constants)
+      requireBytes(constant->offset, constant->bytes.size());
+    check(program.startup.get(), "startup");
+    check(program.step.get(), "step");
+    check(program.eval.get(), "eval");
+  }
+
+private:
+  void require(bool holds, const char *otherwise) const {
+    if (!holds)
+      throw InputError("invalid program: " + subject + " " + otherwise);
+  }
+
+  void requireBytes(std::uint64_t offset, std::uint64_t bytes) const {
+    require(offset <= program.arena_bytes && bytes <= program.arena_bytes - offset,
+            "reaches outside the arena");
+  }
+
+  std::int64_t product(std::int64_t a, std::int64_t b) const {
+    std::int64_t result = 0;
+    require(a >= 0 && b >= 0 && !__builtin_mul_overflow(a, b, &result),
+            "has a size that is negative or too large");
+    return result;
+  }
+
+  std::int64_t largest(const Extent &extent) const {
+    return product(extent.count(), extent.per_row() ? program.micro_batch_size : 1);
+  }
+
+  void requireArray(std::uint64_t offset, const std::vector<Axis> &axes,
+                    std::int64_t width = sizeof(float)) const {
+    for (const Axis &axis : axes)
+      if (axis.size == 0)
+        return;
+    for (const Axis &axis : axes) {
+      const std::int64_t reach = product(product(axis.size - 1, axis.stride), width);
+      requireBytes(offset, reach);
+      offset += reach;
+    }
+    requireBytes(offset, width);
+  }
+
+  void check(const InputT &input) {
+    subject = "input " + input.name;
+    require(std::cmp_equal(input.slot_offsets.size(), program.slots), "lacks a slot");
+    const std::int64_t elements = elementCount(input.row_shape);
+    for (std::uint64_t offset : input.slot_offsets)
+      requireArray(offset, {{product(program.micro_batch_size, elements)}},
+                   static_cast<std::int64_t>(byteWidth(input.type)));
+    for (const IndexBound &bound : input.bounds)
+      require(input.type == ElementType::I64 && bound.begin() >= 0 && bound.end() <= elements,
+              "has a bound on indices that it does not hold");
+  }
+
+  void check(const EntryPointT *entry, const std::string &name) {
+    if (entry == nullptr)
+      return;
+    for (std::size_t index = 0; index < entry->commands.size(); ++index) {
+      subject = "command " + std::to_string(index) + " of " + name;
+      check(*entry->commands[index]);
+    }
+    subject = name;
+    require(openTickets.empty(), "never waits for an all-reduce");
+    for (const auto &output : entry->outputs)
+      requireBytes(output->offset, sizeof(float));
+  }
+
+  void check(const CommandT &command) {
+    require(command.slot >= -1 && command.slot < program.slots, "names no slot");
+    const OperationUnion &operation = command.operation;
+    require(operation.value != nullptr, "is empty");
+    switch (operation.type) {
+    case Operation::Sweep:
+      return check(*operation.AsSweep());
+    case Operation::Matmul:
+      return check(*operation.AsMatmul());
+    case Operation::Attention:
+      return check(*operation.AsAttention());
+    case Operation::AttentionGradient:
+      return check(*operation.AsAttentionGradient());
+    case Operation::ScatterAdd:
+      return check(*operation.AsScatterAdd());
+    case Operation::ZeroIfEmpty:
+      return requireBytes(operation.AsZeroIfEmpty()->offset, operation.AsZeroIfEmpty()->bytes);
+    case Operation::AllReduce:
+      return check(*operation.AsAllReduce());
+    case Operation::Wait:
+      return require(openTickets.erase(operation.AsWait()->ticket) == 1, "waits for nothing");
+    case Operation::NONE:
+      return;
+    }
+  }
+
+  void check(const SweepT &sweep) const {
+    const auto isInImage = [&](std::int64_t function) {
+      return function >= 0 && program.code && std::cmp_less(function, program.code->image.size());
+    };
+    for (const auto &launch : sweep.launches) {
+      require(isInImage(launch->function) && (launch->finish == -1 || isInImage(launch->finish)),
+              "calls outside the code");
+      require(launch->grain > 0, "has empty tasks");
+      product(largest(launch->units), launch->unit_cost);
+      for (std::uint64_t argument : launch->arguments)
+        requireBytes(argument, 0);
+    }
+  }
+
+  void check(const MatmulT &matmul) const {
+    const auto requireMatrix = [&](const Matrix &matrix, const Extent &rows, const Extent &columns,
+                                   std::int64_t (BatchLoop::*batchStride)() const) {
+      require(matrix.row_stride() == 1 || matrix.column_stride() == 1,
+              "has a matrix with no unit stride");
+      std::vector<Axis> axes = {{largest(rows), matrix.row_stride()},
+                                {largest(columns), matrix.column_stride()}};
+      for (const BatchLoop &loop : matmul.batch)
+        axes.push_back({largest(loop.extent()), (loop.*batchStride)()});
+      requireArray(matrix.offset(), axes);
+    };
+    requireMatrix(matmul.a, matmul.m, matmul.k, &BatchLoop::a_stride);
+    requireMatrix(matmul.b, matmul.k, matmul.n, &BatchLoop::b_stride);
+    requireMatrix(matmul.c, matmul.m, matmul.n, &BatchLoop::c_stride);
+    require(matmul.c.column_stride() == 1, "writes a transposed product");
+    if (matmul.bias >= 0) {
+      require(!matmul.accumulate, "both accumulates and adds a bias");
+      requireArray(matmul.bias, {{largest(matmul.n)}});
+    }
+  }
+
+  void requireHeads(const AttentionT &attention, const Heads &values, std::int64_t positions,
+                    std::int64_t heads) const {
+    requireArray(values.offset(), {{largest(attention.batch), values.batch_stride()},
+                                   {positions, values.position_stride()},
+                                   {heads, values.head_stride()},
+                                   {attention.head_size}});
+  }
+
+  void requireLikeQuery(const AttentionT &attention, const Heads &values) const {
+    requireHeads(attention, values, attention.query_length, attention.heads);
+  }
+
+  void requireLikeKey(const AttentionT &attention, const Heads &values) const {
+    requireHeads(attention, values, attention.key_length, attention.key_value_heads);
+  }
+
+  void check(const AttentionT &attention) const {
+    require(attention.key_value_heads > 0 && attention.heads % attention.key_value_heads == 0,
+            "has heads that do not form groups");
+    require(attention.key_length > 0 &&
+                (!attention.causal || attention.query_length == attention.key_length),
+            "has the wrong number of keys");
+    requireLikeQuery(attention, attention.query);
+    requireLikeQuery(attention, attention.output);
+    requireLikeKey(attention, attention.key);
+    requireLikeKey(attention, attention.value);
+    const std::int64_t linesPerRow = product(attention.heads, attention.query_length);
+    requireArray(attention.log_sum_exp, {{product(largest(attention.batch), linesPerRow)}});
+    if (attention.dropout > 0)
+      requireBytes(attention.random_key, sizeof(std::int64_t));
+  }
+
+  void check(const AttentionGradientT &gradient) const {
+    require(gradient.forward != nullptr, "is the gradient of nothing");
+    const AttentionT &forward = *gradient.forward;
+    check(forward);
+    requireLikeQuery(forward, gradient.output_gradient);
+    requireLikeQuery(forward, gradient.query_gradient);
+    requireLikeKey(forward, gradient.key_gradient);
+    requireLikeKey(forward, gradient.value_gradient);
+  }
+
+  void check(const ScatterAddT &scatter) const {
+    const std::int64_t count = largest(scatter.count);
+    requireArray(scatter.indices, {{count}}, sizeof(std::int64_t));
+    requireArray(scatter.updates, {{product(count, scatter.width)}});
+    requireArray(scatter.destination, {{product(scatter.destination_rows, scatter.width)}});
+  }
+
+  void check(const AllReduceT &allReduce) {
+    requireArray(allReduce.offset, {{allReduce.count}});
+    require(allReduce.ticket >= 0 && allReduce.ticket < kMaxTickets &&
+                openTickets.insert(allReduce.ticket).second,
+            "takes a ticket that is not free");
+  }
+
+  const ProgramT &program;
+  std::string subject = "it";
+  std::set<int> openTickets;
+};
+
+} // namespace
+
+void validate(const format::ProgramT &program) { Validator(program).run(); }
+
+} // namespace dtc::runtime

@@ -1,0 +1,93 @@
+#include "runtime/format/Serialize.h"
+
+#include "dtc/Error.h"
+#include "runtime/format/Program_generated.h"
+#include "runtime/format/Version.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+#include <string_view>
+
+namespace dtc::format {
+namespace {
+
+constexpr std::array<char, 8> kMagic = {'D', 'T', 'C', 'P', 'R', 'O', 'G', '\n'};
+/// FlatBuffers holds 2 GiB. Bulk data gets three quarters of that, and the commands the rest.
+constexpr std::size_t kMaxBulkBytes = std::size_t{1536} << 20;
+
+/// Precedes the FlatBuffer. It is the same in all releases, so that any of them can tell which one
+/// wrote a file without knowing its schema.
+struct Header {
+  std::array<char, 8> magic = kMagic;
+  /// Of everything after this field.
+  std::uint64_t checksum = 0;
+  std::array<char, 48> version = {};
+};
+
+std::uint64_t checksumOf(std::span<const std::byte> file) {
+  const auto covered = file.subspan(offsetof(Header, version));
+  return XXH3_64bits(covered.data(), covered.size());
+}
+
+std::size_t bulkBytes(const ProgramT &program) {
+  std::size_t bytes = program.code ? program.code->image.size() : 0;
+  for (const auto &constant : program.constants)
+    bytes += constant->bytes.size();
+  if (program.run)
+    for (const auto &attachment : program.run->attachments)
+      bytes += attachment->bytes.size();
+  return bytes;
+}
+
+} // namespace
+
+std::vector<std::byte> serialize(const dtc::Program &program) {
+  const ProgramT &contents = program.contents();
+  if (bulkBytes(contents) > kMaxBulkBytes)
+    throw InputError("the program's constants and attached files exceed 1.5 GiB; make large "
+                     "constants frozen parameters");
+  flatbuffers::FlatBufferBuilder builder;
+  FinishProgramBuffer(builder, Program::Pack(builder, &contents));
+
+  Header header;
+  contents.version.copy(header.version.data(), header.version.size());
+  std::vector<std::byte> bytes(sizeof header + builder.GetSize());
+  std::memcpy(bytes.data(), &header, sizeof header);
+  std::memcpy(bytes.data() + sizeof header, builder.GetBufferPointer(), builder.GetSize());
+  header.checksum = checksumOf(bytes);
+  std::memcpy(bytes.data(), &header, sizeof header);
+  return bytes;
+}
+
+dtc::Program deserialize(std::span<const std::byte> bytes, const std::string &origin) {
+  Header header{.magic = {}};
+  if (bytes.size() >= sizeof header)
+    std::memcpy(&header, bytes.data(), sizeof header);
+  if (header.magic != kMagic)
+    throw InputError(origin + ": not a dtc program; `dtc compile JOB -o PROGRAM` makes one");
+  if (header.checksum != checksumOf(bytes))
+    throw InputError(origin + ": the program is damaged (wrong checksum); recompile it");
+
+  const std::string version(header.version.begin(), std::ranges::find(header.version, '\0'));
+  if (version != programVersion())
+    throw InputError(origin + ": compiled by dtc " + version + ", but this is dtc " +
+                     programVersion() + "; recompile it");
+
+  const auto payload = bytes.subspan(sizeof header);
+  const auto *data = reinterpret_cast<const std::uint8_t *>(payload.data());
+  const auto isWellFormed = [&] {
+    flatbuffers::Verifier::Options options;
+    options.max_tables = std::numeric_limits<std::int32_t>::max();
+    flatbuffers::Verifier verifier(data, payload.size(), options);
+    return VerifyProgramBuffer(verifier);
+  };
+  if (payload.size() >= FLATBUFFERS_MAX_BUFFER_SIZE || !isWellFormed())
+    throw InputError(origin + ": the program is damaged (malformed contents); recompile it");
+  return dtc::Program(UnPackProgram(data));
+}
+
+} // namespace dtc::format

@@ -1,0 +1,47 @@
+// Types and sizes of what a program declares.
+#pragma once
+
+#include "dtc/Error.h"
+#include "dtc/Tensor.h"
+#include "runtime/format/KernelAbi.h"
+#include "runtime/format/Program_generated.h"
+
+#include <cstddef>
+#include <cstdint>
+
+namespace dtc::format {
+
+/// The value of an index that stands for "no label".
+inline constexpr std::int64_t kIgnoredIndex = -100;
+
+inline DType toDType(ElementType type) {
+  switch (type) {
+  case ElementType::F32:
+    return DType::Float32;
+  case ElementType::F64:
+    return DType::Float64;
+  case ElementType::I64:
+    return DType::Int64;
+  case ElementType::Bool:
+    return DType::Bool;
+  }
+  throw InputError("the program has an unknown element type");
+}
+
+inline std::size_t byteWidth(ElementType type) { return dtc::byteWidth(toDType(type)); }
+
+inline std::size_t byteSize(ElementType type, const Shape &shape) {
+  std::size_t bytes = 0;
+  if (__builtin_mul_overflow(elementCount(shape), byteWidth(type), &bytes))
+    throw InputError("the shape " + toString(shape) + " has more than 2^64 bytes");
+  return bytes;
+}
+
+inline std::size_t byteSize(const StateT &state) { return byteSize(state.type, state.shape); }
+inline std::size_t rowBytes(const InputT &input) { return byteSize(input.type, input.row_shape); }
+
+inline std::int64_t resolve(const Extent &extent, const Slot &slot) {
+  return extent.per_row() ? extent.count() * slot.rows : extent.count();
+}
+
+} // namespace dtc::format

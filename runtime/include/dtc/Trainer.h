@@ -1,0 +1,70 @@
+#pragma once
+
+#include "dtc/Program.h"
+#include "dtc/Tensor.h"
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dtc {
+
+/// One tensor for each input of the model, by name, with rows on the first axis. It has from one
+/// row up to the batch size that the program was compiled for. Other types of integer and float
+/// than the model's are converted, and tensors that the model does not take are left unread.
+using Batch = std::map<std::string, TensorView, std::less<>>;
+
+struct TrainerOptions {
+  /// Threads for this rank. 0 shares the machine's cores among its ranks.
+  int threads = 0;
+};
+
+struct StepResult {
+  /// Before the update. A loss that is not finite is returned like any other.
+  float loss = 0;
+  /// Before clipping.
+  float gradientNorm = 0;
+  float learningRate = 0;
+};
+
+struct Evaluation {
+  float loss = 0;
+  /// The batch's labelled tokens, or its rows: what its loss counts for in a mean over batches.
+  float weight = 0;
+};
+
+/// Runs a program on batches that the caller supplies. Use it from one thread at a time.
+///
+/// For a program of several ranks, start as many processes with mpiexec. Each makes the same calls
+/// with the same whole batches, works on its share of the rows, and gets the same results.
+class Trainer {
+public:
+  /// Loads the program's weights, and draws the other parameters from its seed.
+  explicit Trainer(const Program &program, const TrainerOptions &options = {});
+  Trainer(Trainer &&other) noexcept;
+  Trainer &operator=(Trainer &&other) noexcept;
+  ~Trainer();
+
+  /// Applies the optimizer once. A bad batch throws InputError and changes nothing.
+  StepResult step(const Batch &batch);
+  /// Computes the loss without dropout, and changes nothing.
+  Evaluation evaluate(const Batch &batch);
+
+  /// Frozen parameters included.
+  std::vector<std::string> parameterNames() const;
+  /// These throw InputError for an unknown name or a wrong shape.
+  Tensor parameter(std::string_view name) const;
+  void setParameter(std::string_view name, const TensorView &value);
+
+  /// This process's place among the program's ranks, from 0.
+  int rank() const;
+
+private:
+  struct Implementation;
+  std::unique_ptr<Implementation> implementation;
+};
+
+} // namespace dtc
