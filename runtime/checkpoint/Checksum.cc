@@ -1,0 +1,32 @@
+#include "runtime/checkpoint/Checksum.h"
+
+#include <xxhash.h>
+
+#include <format>
+#include <new>
+
+namespace dtc::runtime {
+
+void Checksum::Free::operator()(XXH3_state_s *state) const { XXH3_freeState(state); }
+
+Checksum::Checksum() : state(XXH3_createState()) {
+  if (!state)
+    throw std::bad_alloc();
+  XXH3_64bits_reset(state.get());
+}
+
+void Checksum::update(std::span<const std::byte> bytes) {
+  XXH3_64bits_update(state.get(), bytes.data(), bytes.size());
+}
+
+std::string Checksum::digest() const {
+  return std::format("{:016x}", XXH3_64bits_digest(state.get()));
+}
+
+std::string checksumOf(std::span<const std::byte> bytes) {
+  Checksum checksum;
+  checksum.update(bytes);
+  return checksum.digest();
+}
+
+} // namespace dtc::runtime

@@ -1,0 +1,139 @@
+#include "runtime/checkpoint/Export.h"
+
+#include "dtc/Error.h"
+#include "runtime/checkpoint/Checkpoint.h"
+#include "runtime/io/Convert.h"
+#include "runtime/io/Json.h"
+
+#include <format>
+
+namespace fs = std::filesystem;
+
+namespace dtc::runtime {
+namespace {
+
+constexpr const char *kWeightsName = "model.safetensors";
+
+/// Both are by the name that each gets in the export.
+using Selection = std::map<std::string, const SavedTensor *>;
+using Attachments = std::map<std::string, std::string>;
+
+Selection selectParameters(const Manifest &manifest) {
+  Selection selection;
+  for (const SavedTensor &tensor : manifest.tensors)
+    if (tensor.role == format::Role::Parameter || tensor.role == format::Role::Frozen)
+      selection.emplace(tensor.name, &tensor);
+  return selection;
+}
+
+Selection selectState(const Manifest &manifest, const std::string &state, const fs::path &folder) {
+  std::map<std::string, Selection> byState;
+  for (const SavedTensor &tensor : manifest.tensors)
+    if (!tensor.like.empty() && tensor.name.starts_with(tensor.like + ':'))
+      byState[tensor.name.substr(tensor.like.size() + 1)].emplace(tensor.like, &tensor);
+  if (const auto found = byState.find(state); found != byState.end())
+    return found->second;
+
+  std::string known;
+  for (const auto &[name, selection] : byState)
+    known += (known.empty() ? "" : ", ") + name;
+  throw InputError(std::format("{}: no parameter has the state '{}'; they have {}", folder.string(),
+                               state, known.empty() ? "none" : known));
+}
+
+/// Transformers loads weights in the type that the config names, under its new key or its old one.
+std::string configWithType(const MappedFile &file, DType type) {
+  Json config = parseJson(file, file.text());
+  if (!config.is_object())
+    file.fail("is not a JSON object");
+  config["dtype"] = toString(type);
+  if (config.contains("torch_dtype"))
+    config["torch_dtype"] = toString(type);
+  return config.dump(2) + '\n';
+}
+
+Attachments readAttachments(const Checkpoint &checkpoint, DType type) {
+  Attachments attachments;
+  for (const SavedAttachment &attachment : checkpoint.manifest().attachments) {
+    const MappedFile file = checkpoint.open(attachment);
+    if (attachment.name == kWeightsName)
+      file.fail("an attachment cannot have the name of the weights");
+    attachments[attachment.name] =
+        attachment.name == "config.json" ? configWithType(file, type) : std::string(file.text());
+  }
+  return attachments;
+}
+
+void checkOutsideCheckpoint(const fs::path &destination, const fs::path &checkpoint) {
+  std::error_code ignored;
+  for (fs::path folder = fs::weakly_canonical(fs::absolute(destination), ignored);
+       folder.has_relative_path(); folder = folder.parent_path())
+    if (fs::equivalent(folder, checkpoint, ignored))
+      throw InputError(std::format("{}: lies inside the checkpoint; export to another folder",
+                                   destination.string()));
+}
+
+void checkAbsent(const fs::path &path) {
+  if (std::error_code ignored; fs::exists(fs::symlink_status(path, ignored)))
+    throw InputError(std::format(
+        "{}: already exists; export to another folder, or replace it with --force", path.string()));
+}
+
+void copyTensor(const Checkpoint &checkpoint, const SavedTensor &tensor, DType type,
+                SafetensorsWriter &writer) {
+  std::vector<std::byte> converted;
+  std::string failure;
+  checkpoint.read(tensor, [&](std::span<const std::byte> chunk) {
+    converted.resize(chunk.size() / byteWidth(tensor.type) * byteWidth(type));
+    try {
+      convert(tensor.type, chunk, type, converted);
+    } catch (const InputError &error) {
+      // Read on: if the value is a sign of damage, the checksum has the better message.
+      failure = error.what();
+    }
+    writer.write(converted);
+  });
+  if (!failure.empty())
+    throw InputError(std::format("tensor '{}': {}", tensor.name, failure));
+}
+
+void writeWeights(const Checkpoint &checkpoint, const Selection &selection, DType floatType,
+                  const fs::path &path) {
+  std::vector<TensorInfo> layout;
+  for (const auto &[name, tensor] : selection)
+    layout.push_back({.name = name,
+                      .type = isFloat(tensor->type) ? floatType : tensor->type,
+                      .shape = tensor->shape});
+  SafetensorsWriter writer(path, layout);
+  for (const TensorInfo &entry : layout)
+    copyTensor(checkpoint, *selection.at(entry.name), entry.type, writer);
+  writer.commit();
+}
+
+} // namespace
+
+ExportResult exportModel(const ExportOptions &options) {
+  const fs::path folder = findCheckpoint(options.source);
+  const Checkpoint checkpoint(folder);
+  const bool isModel = options.state.empty();
+  const Selection selection = isModel ? selectParameters(checkpoint.manifest())
+                                      : selectState(checkpoint.manifest(), options.state, folder);
+  const Attachments attachments =
+      isModel ? readAttachments(checkpoint, options.type) : Attachments();
+
+  const fs::path weights = options.destination / kWeightsName;
+  checkOutsideCheckpoint(options.destination, folder);
+  if (!options.force) {
+    checkAbsent(weights);
+    for (const auto &[name, contents] : attachments)
+      checkAbsent(options.destination / name);
+  }
+
+  createFolder(options.destination);
+  writeWeights(checkpoint, selection, options.type, weights);
+  for (const auto &[name, contents] : attachments)
+    writeFileAtomically(options.destination / name, contents);
+  return {.checkpoint = folder, .weights = weights, .tensors = selection.size()};
+}
+
+} // namespace dtc::runtime

@@ -1,0 +1,162 @@
+#include "runtime/checkpoint/Manifest.h"
+
+#include "runtime/checkpoint/Checksum.h"
+#include "runtime/io/File.h"
+#include "runtime/io/Json.h"
+
+#include <algorithm>
+#include <array>
+#include <format>
+#include <set>
+
+namespace dtc::runtime {
+namespace {
+
+using OrderedJson = nlohmann::ordered_json;
+
+constexpr std::string_view kFormatName = "dtc-checkpoint";
+constexpr std::string_view kManifestChecksumName = "manifest.xxh3";
+
+using RoleName = std::pair<format::Role, std::string_view>;
+constexpr auto kRoleNames = std::to_array<RoleName>({
+    {format::Role::Parameter, "parameter"},
+    {format::Role::Frozen, "frozen"},
+    {format::Role::Optimizer, "optimizer"},
+    {format::Role::Counter, "counter"},
+});
+
+OrderedJson toJson(const SavedTensor &tensor) {
+  OrderedJson json = {
+      {"name", tensor.name},
+      {"role", std::ranges::find(kRoleNames, tensor.role, &RoleName::first)->second}};
+  if (!tensor.like.empty())
+    json["like"] = tensor.like;
+  json["dtype"] = toString(tensor.type);
+  json["shape"] = tensor.shape;
+  json["pieces"] = OrderedJson::array();
+  for (const Piece &piece : tensor.pieces)
+    json["pieces"].push_back({{"file", piece.file},
+                              {"key", piece.key},
+                              {"offset", piece.offset},
+                              {"shape", piece.shape},
+                              {"xxh3", piece.checksum}});
+  return json;
+}
+
+std::string readFileName(const JsonObject &fields, const char *key) {
+  const std::string &name = fields.string(key);
+  if (!isPlainFileName(name))
+    fields.fail(std::format("names '{}', which is not a file inside the checkpoint", name));
+  return name;
+}
+
+format::Role readRole(const JsonObject &fields) {
+  const std::string &name = fields.string("role");
+  const auto *role = std::ranges::find(kRoleNames, name, &RoleName::second);
+  if (role == kRoleNames.end())
+    fields.fail(std::format("has the unknown role '{}'", name));
+  return role->first;
+}
+
+DType readType(const JsonObject &fields) {
+  const std::string &name = fields.string("dtype");
+  for (int number = 0; number <= static_cast<int>(DType::Bool); ++number)
+    if (toString(static_cast<DType>(number)) == name)
+      return static_cast<DType>(number);
+  fields.fail(std::format("has the unknown type '{}'", name));
+}
+
+Piece readPiece(const JsonObject &fields, const Shape &whole) {
+  Piece piece{.file = readFileName(fields, "file"),
+              .key = fields.string("key"),
+              .offset = fields.counts("offset"),
+              .shape = fields.counts("shape"),
+              .checksum = fields.string("xxh3")};
+  bool fits = piece.offset.size() == whole.size() && piece.shape.size() == whole.size();
+  for (std::size_t axis = 0; fits && axis < whole.size(); ++axis)
+    fits = piece.offset[axis] <= whole[axis] - piece.shape[axis];
+  if (!fits)
+    fields.fail(std::format("lies outside the shape {}", toString(whole)));
+  return piece;
+}
+
+SavedTensor readTensor(const MappedFile &file, const Json &json) {
+  const std::string name = JsonObject(file, json, "a tensor").string("name");
+  const JsonObject fields(file, json, std::format("tensor '{}'", name));
+  SavedTensor tensor{.name = name,
+                     .role = readRole(fields),
+                     .like = fields.contains("like") ? fields.string("like") : "",
+                     .type = readType(fields),
+                     .shape = fields.counts("shape")};
+  for (const Json &piece : fields.array("pieces"))
+    tensor.pieces.push_back(
+        readPiece({file, piece, std::format("a piece of tensor '{}'", name)}, tensor.shape));
+  return tensor;
+}
+
+/// The version comes first, since a later one may keep its checksum in another way.
+void checkVersionAndChecksum(const MappedFile &file, const JsonObject &fields) {
+  if (fields.string("format") != kFormatName)
+    fields.fail("is not that of a dtc checkpoint");
+  if (const std::int64_t version = fields.count("version"); version != kCheckpointVersion)
+    file.fail(std::format("the checkpoint has version {}, and this dtc reads version {}", version,
+                          kCheckpointVersion));
+  const MappedFile expected(file.path().parent_path() / kManifestChecksumName);
+  if (!expected.text().starts_with(checksumOf(file.bytes())))
+    file.fail(std::format("is damaged: its checksum is not that in {}", kManifestChecksumName));
+}
+
+} // namespace
+
+void writeManifest(const Manifest &manifest, const std::filesystem::path &folder) {
+  OrderedJson json = {{"format", kFormatName},
+                      {"version", kCheckpointVersion},
+                      {"step", manifest.step},
+                      {"ranks", manifest.ranks},
+                      {"data",
+                       {{"position", manifest.data.position},
+                        {"rows_per_epoch", manifest.data.rowsPerEpoch},
+                        {"shuffle", manifest.data.shuffle}}},
+                      {"job", manifest.job},
+                      {"attachments", OrderedJson::array()},
+                      {"tensors", OrderedJson::array()}};
+  for (const SavedAttachment &attachment : manifest.attachments)
+    json["attachments"].push_back({{"name", attachment.name}, {"xxh3", attachment.checksum}});
+  for (const SavedTensor &tensor : manifest.tensors)
+    json["tensors"].push_back(toJson(tensor));
+
+  // A path in the job need not be UTF-8, and is no reason to lose a model.
+  const std::string text = json.dump(1, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
+  writeFileAtomically(folder / kManifestName, text);
+  writeFileAtomically(folder / kManifestChecksumName,
+                      checksumOf(std::as_bytes(std::span(text))) + '\n');
+}
+
+Manifest readManifest(const std::filesystem::path &folder) {
+  const MappedFile file(folder / kManifestName);
+  const Json json = parseJson(file, file.text());
+  const JsonObject fields(file, json, "the manifest");
+  checkVersionAndChecksum(file, fields);
+
+  const JsonObject data = fields.child("data");
+  Manifest manifest{.step = fields.count("step"),
+                    .ranks = fields.count("ranks"),
+                    .data = {.position = data.count("position"),
+                             .rowsPerEpoch = data.count("rows_per_epoch"),
+                             .shuffle = data.flag("shuffle")},
+                    .job = fields.string("job")};
+  for (const Json &entry : fields.array("attachments")) {
+    const JsonObject attachment(file, entry, "an attachment");
+    manifest.attachments.push_back(
+        {.name = readFileName(attachment, "name"), .checksum = attachment.string("xxh3")});
+  }
+  std::set<std::string> names;
+  for (const Json &entry : fields.array("tensors")) {
+    const SavedTensor &tensor = manifest.tensors.emplace_back(readTensor(file, entry));
+    if (!names.insert(tensor.name).second)
+      fields.fail(std::format("lists tensor '{}' twice", tensor.name));
+  }
+  return manifest;
+}
+
+} // namespace dtc::runtime

@@ -1,0 +1,70 @@
+// What a checkpoint holds. This is a stored format: docs/runs.md specifies it.
+#pragma once
+
+#include "dtc/Tensor.h"
+#include "runtime/format/Program_generated.h"
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace dtc::runtime {
+
+inline constexpr std::int64_t kCheckpointVersion = 1;
+inline constexpr std::string_view kManifestName = "manifest.json";
+/// Inside a run folder.
+inline constexpr std::string_view kCheckpointsFolder = "checkpoints";
+/// Followed by the step, this names a checkpoint.
+inline constexpr std::string_view kStepPrefix = "step-";
+/// Inside a checkpoint.
+inline constexpr std::string_view kAttachmentsFolder = "attachments";
+
+/// A box cut from a logical tensor, stored as a tensor of one rank's safetensors file.
+struct Piece {
+  std::string file;
+  std::string key;
+  Shape offset;
+  Shape shape;
+  std::string checksum;
+};
+
+struct SavedTensor {
+  std::string name;
+  format::Role role = format::Role::Parameter;
+  /// The parameter that it belongs to, or empty.
+  std::string like;
+  DType type = DType::Float32;
+  Shape shape;
+  std::vector<Piece> pieces;
+};
+
+struct SavedAttachment {
+  std::string name;
+  std::string checksum;
+};
+
+/// Enough to find the next row, and to notice that the data has changed.
+struct DataPosition {
+  /// Rows taken, over all epochs.
+  std::int64_t position = 0;
+  std::int64_t rowsPerEpoch = 0;
+  bool shuffle = false;
+};
+
+struct Manifest {
+  std::int64_t step = 0;
+  std::int64_t ranks = 1;
+  DataPosition data;
+  /// As YAML, with all defaults filled in.
+  std::string job;
+  std::vector<SavedTensor> tensors;
+  std::vector<SavedAttachment> attachments;
+};
+
+/// Writes the manifest and its own checksum into a checkpoint's folder.
+void writeManifest(const Manifest &manifest, const std::filesystem::path &folder);
+/// Throws InputError if it is damaged, of a later version, or names a file outside the folder.
+Manifest readManifest(const std::filesystem::path &folder);
+
+} // namespace dtc::runtime

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "dtc/Tensor.h"
+#include "runtime/format/Program_generated.h"
+
+#include <cstddef>
+#include <span>
+
+namespace dtc::runtime {
+
+DType toDType(format::ElementType type);
+
+/// Anything converts to itself and to Float32, integers and Bool to Int64, and Float32 to the
+/// 16-bit floats. Floats never become integers.
+bool isConvertible(DType from, DType to);
+
+/// Converts every element of `source`, rounding to nearest even. Neither side need be aligned.
+/// Throws InputError if the types are not convertible, or a finite value is out of range; the
+/// caller adds where it came from.
+void convert(DType from, std::span<const std::byte> source, DType to,
+             std::span<std::byte> destination);
+
+} // namespace dtc::runtime

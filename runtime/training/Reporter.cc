@@ -1,0 +1,123 @@
+#include "runtime/training/Reporter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <iostream>
+
+namespace dtc::runtime {
+namespace {
+
+bool isLanguageModel(const format::ProgramT &program) {
+  return std::ranges::any_of(program.inputs,
+                             [](const auto &input) { return input->name == kInputIds; });
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::int64_t countParameters(const format::ProgramT &program) {
+  std::int64_t count = 0;
+  for (const auto &state : program.states)
+    if (state->role == format::Role::Parameter || state->role == format::Role::Frozen)
+      count += elementCount(state->shape);
+  return count;
+}
+
+std::string quoteForShell(const std::string &word) {
+  const auto isPlain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("/._-+=:,@").find(c) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, isPlain))
+    return word;
+  std::string quoted = "'";
+  for (const char c : word)
+    quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+template <typename Duration>
+double toSeconds(Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+
+} // namespace
+
+Reporter::Reporter(const Session &session, const Data &data, const RunFolder &folder,
+                   const TrainingOptions &options)
+    : program(session.program()), folder(folder),
+      bytesSent(static_cast<std::int64_t>(session.bytesSentPerStep())),
+      countsTokens(isLanguageModel(program)), log(folder.metricsPath()),
+      progress(std::cerr, options.isTerminal, program.run->steps, countsTokens ? "tokens" : "rows",
+               Progress::Clock::now()) {
+  announce(data, options.threads);
+}
+
+void Reporter::announce(const Data &data, int threads) {
+  progress.note(std::format("device: cpu, {} of {}", counted(program.replicas, "rank"),
+                            counted(threads, "thread")));
+  progress.note(std::format("model: {}, {:.1f} MiB planned per rank, compiled in {}",
+                            counted(countParameters(program), "parameter"),
+                            std::ldexp(program.arena_bytes, -20),
+                            formatDuration(program.compile_seconds)));
+  progress.note(std::format("data: {} to train on, {} held out",
+                            counted(data.training.rows(), "row"), data.heldOut.rows()));
+  for (const Dataset *dataset : {&data.training, &data.heldOut}) {
+    const auto isUnused = [](const auto &file) { return file->rows() == 0; };
+    const Dataset::Files &files = dataset->files();
+    const auto first = std::ranges::find_if(files, isUnused);
+    // Rows that are held out by fraction come from the training files.
+    if (first != files.end() && (dataset == &data.training || files != data.training.files()))
+      progress.note(std::format("warning: {} too short to give a row, such as {}",
+                                counted(std::ranges::count_if(files, isUnused), "file"),
+                                (*first)->path().string()));
+  }
+  progress.note(std::format("run folder: {}", folder.path().string()));
+}
+
+void Reporter::record(const StepRecord &record) {
+  writeLine(record);
+  const double units =
+      countsTokens ? record.outputs.at("weight") : static_cast<double>(record.rows);
+  progress.update(record.step, record.outputs.at("loss"), units, record.end);
+  if (record.evalLoss)
+    progress.note(std::format("step {}/{}  held-out loss {:.5g}", record.step, program.run->steps,
+                              *record.evalLoss));
+}
+
+void Reporter::writeLine(const StepRecord &record) {
+  line.clear();
+  line.add("step", record.step);
+  line.add("loss", record.outputs.at("loss"));
+  for (const auto &[name, value] : record.outputs) {
+    if (name == "weight" && countsTokens)
+      line.add("tokens", std::int64_t{std::lround(value)});
+    else if (name != "loss")
+      line.add(name, value);
+  }
+  if (record.evalLoss)
+    line.add("eval_loss", *record.evalLoss);
+  if (program.replicas > 1)
+    line.add("bytes_sent", bytesSent);
+  line.add("epoch", record.epoch);
+  line.add("step_seconds", toSeconds(record.end - record.begin));
+  line.add("time", toSeconds(std::chrono::system_clock::now().time_since_epoch()));
+  log.append(line);
+}
+
+void Reporter::conclude(double seconds, const std::filesystem::path &checkpoint) {
+  progress.note(std::format("trained {} in {}; metrics are in {}",
+                            counted(program.run->steps, "step"), formatDuration(seconds),
+                            folder.metricsPath().string()));
+  if (checkpoint.empty()) {
+    progress.note("the model is not saved, since the job says `checkpoint: false`");
+    return;
+  }
+  progress.note(std::format("the model is in {}; to get it as model.safetensors, run\n"
+                            "  dtc export {} --to {}",
+                            checkpoint.string(), quoteForShell(folder.path()),
+                            quoteForShell(folder.path() / "export")));
+}
+
+} // namespace dtc::runtime

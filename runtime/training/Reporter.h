@@ -1,0 +1,50 @@
+#pragma once
+
+#include "runtime/data/Data.h"
+#include "runtime/executor/Session.h"
+#include "runtime/training/MetricsLog.h"
+#include "runtime/training/Progress.h"
+#include "runtime/training/RunFolder.h"
+#include "runtime/training/Training.h"
+
+#include <optional>
+
+namespace dtc::runtime {
+
+struct StepRecord {
+  std::int64_t step = 0;
+  std::int64_t epoch = 0;
+  std::int64_t rows = 0;
+  const Outputs &outputs;
+  Progress::Clock::time_point begin;
+  Progress::Clock::time_point end;
+  std::optional<float> evalLoss;
+};
+
+/// What rank 0 tells of a run: the metrics file, and the lines on standard error.
+class Reporter {
+public:
+  /// Announces the run.
+  Reporter(const Session &session, const Data &data, const RunFolder &folder,
+           const TrainingOptions &options);
+
+  void record(const StepRecord &record);
+  /// Call it after the last record. Throws Error if any could not be written.
+  void close() { log.close(); }
+  /// Says where the results are. `checkpoint` is empty if there is none.
+  void conclude(double seconds, const std::filesystem::path &checkpoint);
+
+private:
+  void announce(const Data &data, int threads);
+  void writeLine(const StepRecord &record);
+
+  const format::ProgramT &program;
+  const RunFolder &folder;
+  std::int64_t bytesSent;
+  bool countsTokens;
+  MetricsLog log;
+  MetricsLine line;
+  Progress progress;
+};
+
+} // namespace dtc::runtime

@@ -1,0 +1,49 @@
+#include "runtime/training/Summary.h"
+
+#include "runtime/comm/Communicator.h"
+
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+
+namespace dtc::runtime {
+namespace {
+
+using OrderedJson = nlohmann::ordered_json;
+
+/// VmHWM starts afresh at exec, whereas getrusage would count the compiler that ran before it.
+OrderedJson peakResidentBytes() {
+  constexpr std::string_view kLabel = "VmHWM:";
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);)
+    if (line.starts_with(kLabel))
+      return std::stoull(line.substr(kLabel.size())) * 1024;
+  return nullptr;
+}
+
+} // namespace
+
+std::string gatherSummary(Communicator &communicator, const format::ProgramT &program, int threads,
+                          double trainSeconds) {
+  const std::string own = OrderedJson{
+      {"rank", communicator.rank()},
+      {"threads", threads},
+      {"planned_bytes", program.arena_bytes},
+      {"peak_rss_bytes",
+       peakResidentBytes()}}.dump();
+  const auto ranks = communicator.gather(std::as_bytes(std::span(own)));
+  if (communicator.rank() != 0)
+    return {};
+
+  OrderedJson summary = {{"version", 1},
+                         {"device", "cpu"},
+                         {"steps", program.run->steps},
+                         {"compile_seconds", program.compile_seconds},
+                         {"train_seconds", trainSeconds}};
+  for (const std::vector<std::byte> &rank : ranks)
+    summary["ranks"].push_back(OrderedJson::parse(
+        std::string_view(reinterpret_cast<const char *>(rank.data()), rank.size())));
+  return summary.dump(2) + '\n';
+}
+
+} // namespace dtc::runtime

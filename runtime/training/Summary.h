@@ -1,0 +1,16 @@
+#pragma once
+
+#include "runtime/format/Program_generated.h"
+
+#include <cstdint>
+#include <string>
+
+namespace dtc::runtime {
+
+class Communicator;
+
+/// The text of summary.json on rank 0, and nothing on the others. Every rank must call it.
+std::string gatherSummary(Communicator &communicator, const format::ProgramT &program, int threads,
+                          double trainSeconds);
+
+} // namespace dtc::runtime

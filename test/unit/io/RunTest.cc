@@ -1,0 +1,229 @@
+#include "runtime/checkpoint/Checkpoint.h"
+#include "runtime/checkpoint/Export.h"
+#include "runtime/checkpoint/Save.h"
+#include "runtime/training/MetricsLog.h"
+#include "runtime/training/Progress.h"
+#include "runtime/training/RunFolder.h"
+#include "test/unit/io/Scratch.h"
+
+#include <cmath>
+#include <numeric>
+#include <sstream>
+
+using namespace dtc;
+using namespace dtc::runtime;
+using namespace dtc::test;
+using Catch::Matchers::ContainsSubstring;
+using format::ElementType;
+using format::Role;
+namespace fs = std::filesystem;
+
+namespace {
+
+/// A run with one checkpoint. Its weight takes several chunks.
+struct SavedRun {
+  SavedRun() : weight(600'000) {
+    std::iota(weight.begin(), weight.end(), 0.0F);
+    addState("w", Role::Parameter, ElementType::F32, {2, 300'000}, bytesOf(weight));
+    addState("b", Role::Frozen, ElementType::F32, {1}, bytesOf<float>({1.5}));
+    addState("b:moment", Role::Optimizer, ElementType::F32, {1}, bytesOf<float>({-2})).like = "b";
+    addState("step", Role::Counter, ElementType::I64, {}, bytesOf<std::int64_t>({9}));
+    program.replicas = 2;
+    program.run = std::make_unique<format::RunT>();
+    program.run->job_yaml = "train: {steps: 9}\n";
+    const std::string config = R"({"n_layer": 2, "torch_dtype": "float16"})";
+    auto &attachment = program.run->attachments.emplace_back(new format::AttachmentT);
+    attachment->name = "config.json";
+    attachment->bytes.assign(config.begin(), config.end());
+    checkpoint = save(9);
+  }
+
+  format::StateT &addState(const char *name, Role role, ElementType type, Shape shape,
+                           std::string bytes) {
+    format::StateT &state = *program.states.emplace_back(new format::StateT);
+    state.name = name;
+    state.role = role;
+    state.type = type;
+    state.shape = std::move(shape);
+    values[name] = std::move(bytes);
+    return state;
+  }
+
+  fs::path save(std::int64_t step) const {
+    return saveCheckpoint(
+        scratch / "run", program, step, {.position = 72, .rowsPerEpoch = 50, .shuffle = true},
+        [&](const format::StateT &state, std::size_t offset, std::span<std::byte> bytes) {
+          values.at(state.name).copy(reinterpret_cast<char *>(bytes.data()), bytes.size(), offset);
+        });
+  }
+
+  SafetensorsFile exported(ExportOptions options = {}) const {
+    options.source = scratch / "run";
+    options.destination = scratch / "out" / options.destination;
+    return SafetensorsFile(exportModel(options).weights);
+  }
+
+  Scratch scratch;
+  std::vector<float> weight;
+  std::map<std::string, std::string> values;
+  format::ProgramT program;
+  fs::path checkpoint;
+};
+
+} // namespace
+
+TEST_CASE_METHOD(SavedRun, "a checkpoint holds all state and the position") {
+  CHECK(checkpoint == scratch / "run/checkpoints/step-9");
+  const Checkpoint reader(checkpoint);
+  const Manifest &manifest = reader.manifest();
+  CHECK(manifest.step == 9);
+  CHECK(manifest.ranks == 2);
+  CHECK(manifest.data.position == 72);
+  CHECK(manifest.job == program.run->job_yaml);
+  CHECK(manifest.tensors.size() == values.size());
+  for (const SavedTensor &tensor : manifest.tensors) {
+    std::string bytes;
+    reader.read(tensor, [&](std::span<const std::byte> chunk) {
+      bytes.append(reinterpret_cast<const char *>(chunk.data()), chunk.size());
+    });
+    CHECK((bytes == values.at(tensor.name)));
+  }
+}
+
+TEST_CASE_METHOD(SavedRun, "the newest checkpoint is found, and a failed save leaves none") {
+  const fs::path newest = save(10);
+  values.erase("b");
+  CHECK_THROWS(save(11));
+  CHECK(std::distance(fs::directory_iterator(newest.parent_path()), {}) == 2);
+  CHECK(findCheckpoint(scratch / "run") == newest);
+  CHECK(findCheckpoint(checkpoint) == checkpoint);
+  CHECK_REFUSED(findCheckpoint(scratch.folder), "has no checkpoint");
+}
+
+TEST_CASE_METHOD(SavedRun, "export writes parameters, or one kind of their state") {
+  const SafetensorsFile model = exported();
+  CHECK(model.names() == std::vector<std::string>{"b", "w"});
+  CHECK(model.tensor("w").shape == Shape{2, 300'000});
+  CHECK((elementsOf<float>(model.tensor("w").bytes) == weight));
+  CHECK_THAT(readFile(scratch / "out/config.json"),
+             ContainsSubstring(R"("torch_dtype": "float32")"));
+
+  const SafetensorsFile narrow = exported({.destination = "narrow", .type = DType::BFloat16});
+  CHECK(elementsOf<std::uint16_t>(narrow.tensor("b").bytes).front() == 0x3fc0);
+  CHECK_THAT(readFile(scratch / "out/narrow/config.json"),
+             ContainsSubstring(R"("dtype": "bfloat16")"));
+  CHECK_REFUSED(exported({.destination = "half", .type = DType::Float16}), "tensor 'w'");
+
+  const SafetensorsFile moments = exported({.destination = "moments", .state = "moment"});
+  CHECK(moments.names() == std::vector<std::string>{"b"});
+  CHECK(elementsOf<float>(moments.tensor("b").bytes).front() == -2);
+  CHECK_REFUSED(exported({.state = "velocity"}), "they have moment");
+}
+
+TEST_CASE_METHOD(SavedRun, "export replaces nothing unasked") {
+  scratch.write("out/config.json", "mine");
+  scratch.write("out/notes", "mine");
+  CHECK_REFUSED(exported(), "config.json: already exists");
+  CHECK(!fs::exists(scratch / "out/model.safetensors"));
+  exported({.force = true});
+  CHECK(readFile(scratch / "out/notes") == "mine");
+  CHECK_REFUSED(exported({.destination = checkpoint / "attachments", .force = true}),
+                "inside the checkpoint");
+}
+
+TEST_CASE_METHOD(SavedRun, "damage to any file of a checkpoint is named") {
+  for (const char *name :
+       {"rank-0.safetensors", "manifest.json", "manifest.xxh3", "attachments/config.json"}) {
+    const fs::path path = checkpoint / name;
+    const std::string whole = readFile(path);
+    std::string flipped = whole;
+    flipped[flipped.size() / 2] ^= 1;
+    for (const std::string &damaged : {flipped, whole.substr(0, whole.size() - 5)}) {
+      scratch.write(path, damaged);
+      CHECK_REFUSED(exported(), path.filename());
+    }
+    fs::remove(path);
+    CHECK_THROWS_AS(exported(), InputError);
+    CHECK(!fs::exists(scratch / "out/model.safetensors"));
+    scratch.write(path, whole);
+  }
+}
+
+TEST_CASE_METHOD(SavedRun, "a manifest is not trusted") {
+  Manifest manifest = readManifest(checkpoint);
+  std::string expected = "not a file inside the checkpoint";
+  SECTION("an attachment outside") { manifest.attachments[0].name = "../config.json"; }
+  SECTION("a piece outside") { manifest.tensors[0].pieces[0].file = scratch / "other"; }
+  SECTION("a piece past its tensor") {
+    manifest.tensors[1].pieces[0].offset[0] = 1;
+    expected = "lies outside the shape";
+  }
+  SECTION("a missing piece") {
+    manifest.tensors[1].shape[0] = 3;
+    expected = "do not fill it";
+  }
+  writeManifest(manifest, checkpoint);
+  CHECK_REFUSED(exported(), expected);
+
+  scratch.write(checkpoint / "manifest.json", R"({"format": "dtc-checkpoint", "version": 2})");
+  CHECK_REFUSED(exported(), "has version 2");
+}
+
+TEST_CASE("a run folder is neither shared nor overwritten") {
+  const Scratch scratch;
+  const fs::path path = scratch / "run";
+  {
+    const RunFolder unused(path, "first");
+    CHECK_REFUSED(RunFolder(path, "second"), "another job");
+    CHECK(readFile(path / "job.yaml") == "first");
+  }
+  CHECK(!fs::exists(path));
+
+  // This is what a job leaves if it is killed before its first step.
+  scratch.write("run/metrics.jsonl", "");
+  scratch.write("run/job.yaml", "killed");
+  scratch.write(RunFolder(path, "third").path() / "notes", "");
+  {
+    const RunFolder used(path, "fourth");
+    scratch.write(used.metricsPath(), "{}\n");
+  }
+  CHECK_REFUSED(RunFolder(path, "fifth"), "--resume");
+  CHECK(readFile(path / "job.yaml") == "fourth");
+
+  scratch.write("job.yaml", "the user's own");
+  CHECK_REFUSED(RunFolder(scratch.folder, "sixth"), "job.yaml: the run would overwrite");
+}
+
+TEST_CASE("metrics keep every digit, and reach the file with no further call") {
+  const Scratch scratch;
+  MetricsLine line;
+  line.add("step", std::int64_t{100000});
+  line.add("loss", 0.1F);
+  line.add("grad_norm", NAN);
+  MetricsLog log(scratch / "metrics");
+  log.append(line);
+  for (int attempt = 0; attempt < 600 && fs::is_empty(scratch / "metrics"); ++attempt)
+    std::this_thread::sleep_for(MetricsLog::kFlushInterval);
+  CHECK(readFile(scratch / "metrics") ==
+        "{\"step\": 100000, \"loss\": 0.10000000149011612, \"grad_norm\": null}\n");
+
+  MetricsLog full("/dev/full");
+  full.append(line);
+  CHECK_THROWS_WITH(full.close(), ContainsSubstring("No space left"));
+}
+
+TEST_CASE("progress is rewritten on a terminal, and occasional elsewhere") {
+  const auto show = [](bool isTerminal) {
+    std::ostringstream stream;
+    const Progress::Clock::time_point start;
+    Progress progress(stream, isTerminal, 100, "rows", start);
+    for (int step = 1; step <= 3; ++step)
+      progress.update(step, step, 8, start + std::chrono::seconds(2 * step));
+    progress.note("note");
+    return stream.str();
+  };
+  const std::string first = "step 1/100  loss 1  4 rows/s  3m18s left\n";
+  CHECK(show(false) == first + "note\n");
+  CHECK(show(true) == first + "\r\x1b[Kstep 2/100  loss 2  4 rows/s  3m16s left"
+                              "\r\x1b[Kstep 3/100  loss 3  4 rows/s  3m14s left\r\x1b[Knote\n");
+}

@@ -1,0 +1,135 @@
+#include "tools/common/CommandLine.h"
+
+#include "dtc/Error.h"
+#include "runtime/checkpoint/Export.h"
+#include "runtime/comm/Communicator.h"
+#include "tools/common/Ranks.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <format>
+#include <iostream>
+
+namespace dtc::cli {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+/// Refuses an empty value, which is most often a shell variable that was not set.
+std::string checkNotEmpty(const std::string &value) { return value.empty() ? "is empty" : ""; }
+
+/// A mapped file that shrinks, or whose disk goes away, shows up as SIGBUS.
+void onBusError(int) {
+  constexpr std::string_view kMessage = "error: a data, weights or checkpoint file was cut short "
+                                        "or became unreadable while in use\n";
+  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  ::_exit(kFailed);
+}
+
+int reportUsageError(const std::string &name, const CLI::ParseError &error) {
+  // Every rank has the same arguments, and so the same complaint, which is then printed once.
+  if (findLaunchedRank().ranks > 1)
+    runtime::createMpiCommunicator();
+  return reportFailure(kBadInput,
+                       std::format("{}\nRun `{} --help` for usage.", error.what(), name));
+}
+
+void runExport(const runtime::ExportOptions &options) {
+  const runtime::ExportResult result = runtime::exportModel(options);
+  std::cerr << std::format("wrote {} tensors of {} to {}\n", result.tensors,
+                           result.checkpoint.string(), result.weights.string());
+}
+
+} // namespace
+
+void addDeviceFlag(CLI::App &command) {
+  command.add_option("--device", "Where to run: cpu")
+      ->type_name("DEVICE")
+      ->check([](const std::string &device) -> std::string {
+        if (device == "cpu")
+          return "";
+        return device == "cuda" ? "cuda is not supported yet; use cpu"
+                                : std::format("'{}' is not a device; use cpu", device);
+      });
+}
+
+void addUnsupportedFlag(CLI::App &command, const std::string &name) {
+  command
+      .add_option_function<std::string>(name,
+                                        [name](const std::string &) {
+                                          throw CLI::ValidationError(
+                                              std::format("{} is not supported yet", name));
+                                        })
+      ->expected(0, 1)
+      ->trigger_on_parse()
+      ->group("");
+}
+
+void addRunFlags(CLI::App &command, RunFlags &flags) {
+  command.add_option("--out", flags.out, "The run's folder (default: a new one under runs/)")
+      ->type_name("DIR")
+      ->check(checkNotEmpty);
+  command.add_option("--threads", flags.threads, "Threads per rank (default: cores / local ranks)")
+      ->option_text("N")
+      ->check(CLI::Range(1, kMaxThreads));
+  addDeviceFlag(command);
+  for (const char *name :
+       {"--resume", "--reset-data", "--timeout", "--time-limit", "--restarts", "--profile"})
+    addUnsupportedFlag(command, name);
+}
+
+void addExportCommand(CLI::App &app) {
+  const auto options = std::make_shared<runtime::ExportOptions>();
+  CLI::App &command = *app.add_subcommand("export", "Write a run's model as model.safetensors");
+  command.add_option("RUN_OR_CHECKPOINT", options->source, "A run folder, or one checkpoint")
+      ->type_name("")
+      ->required();
+  command.add_option("--to", options->destination, "The folder to write to")
+      ->type_name("DIR")
+      ->check(checkNotEmpty)
+      ->required();
+  command
+      .add_option_function<std::string>(
+          "--dtype",
+          [options](const std::string &name) {
+            for (const DType type : {DType::Float32, DType::Float16, DType::BFloat16})
+              if (name == toString(type))
+                options->type = type;
+          },
+          "float32 (default), float16 or bfloat16")
+      ->option_text("TYPE")
+      ->check(CLI::IsMember({"float32", "float16", "bfloat16"}));
+  command.add_option("--state", options->state, "Write this optimizer state, not the parameters")
+      ->type_name("NAME")
+      ->check(checkNotEmpty);
+  command.add_flag("--force", options->force, "Replace files that are already in DIR");
+  addUnsupportedFlag(command, "--aoa");
+  command.callback([options] { runExport(*options); });
+}
+
+int runMain(int argc, char **argv, const std::string &name, const std::string &description,
+            const std::function<void(CLI::App &)> &define) {
+  std::signal(SIGBUS, onBusError);
+  // A write past the limit on file sizes then fails like one to a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  CLI::App app(description, name);
+  try {
+    define(app);
+    app.parse(argc, argv);
+    return 0;
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    return reportUsageError(name, error);
+  } catch (const InputError &error) {
+    return reportFailure(kBadInput, error.what());
+  } catch (const std::bad_alloc &) {
+    return reportFailure(kFailed, "out of memory");
+  } catch (const std::exception &error) {
+    return reportFailure(kFailed, error.what());
+  }
+}
+
+} // namespace dtc::cli

@@ -1,0 +1,45 @@
+// The parts of the command line that dtc and dtc-run share.
+#pragma once
+
+#include "dtc/Program.h"
+
+#include <CLI/CLI.hpp>
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace dtc::cli {
+
+struct RunFlags {
+  /// Empty: a new folder under runs/.
+  std::filesystem::path out;
+  /// Per rank. 0: the usable cores, shared among the local ranks.
+  int threads = 0;
+};
+
+/// Adds --device, which takes only cpu.
+void addDeviceFlag(CLI::App &command);
+/// Adds a flag that is refused as not supported yet, with or without a value.
+void addUnsupportedFlag(CLI::App &command, const std::string &name);
+/// Adds all of train's run-time flags, --device included. `flags` must outlive `command`.
+void addRunFlags(CLI::App &command, RunFlags &flags);
+/// Adds the export subcommand, with its callback.
+void addExportCommand(CLI::App &app);
+
+/// Calls `define` to give a new app its options and callbacks, then parses the arguments, which
+/// runs the callbacks. Prints any error and returns the exit status: 0 done, 1 failed while
+/// running, 2 bad usage or InputError.
+int runMain(int argc, char **argv, const std::string &name, const std::string &description,
+            const std::function<void(CLI::App &)> &define);
+
+/// The command that runs `program` with the dtc-run beside this executable.
+std::vector<std::string> runCommand(const std::filesystem::path &program, const RunFlags &flags);
+
+/// Compiles, then replaces this process with dtc-run, which leaves the compiler's memory behind.
+/// Under mpiexec or srun only the first rank calls `compile`, so do all the reading of the job in
+/// it.
+[[noreturn]] void compileAndRun(const std::function<Program()> &compile, const RunFlags &flags);
+
+} // namespace dtc::cli

@@ -1,0 +1,44 @@
+// From dtc to dtc-run.
+#include "runtime/comm/Communicator.h"
+#include "runtime/format/Serialize.h"
+#include "runtime/training/RunFolder.h"
+#include "tools/common/CommandLine.h"
+#include "tools/common/Process.h"
+#include "tools/common/Ranks.h"
+
+#include <format>
+
+namespace fs = std::filesystem;
+
+namespace dtc::cli {
+
+std::vector<std::string> runCommand(const fs::path &program, const RunFlags &flags) {
+  // The path is absolute so that neither dtc-run nor mpiexec can take it for a flag.
+  std::vector<std::string> command = {
+      fs::read_symlink("/proc/self/exe").replace_filename("dtc-run"), fs::absolute(program)};
+  if (!flags.out.empty())
+    command.push_back("--out=" + flags.out.string());
+  if (flags.threads > 0)
+    command.push_back(std::format("--threads={}", flags.threads));
+  return command;
+}
+
+void compileAndRun(const std::function<Program()> &compile, const RunFlags &flags) {
+  // MPI does not survive exec, so it starts in dtc-run, where the first rank shares the program.
+  const LaunchedRank launched = findLaunchedRank();
+  const MemoryFile program("dtc-program");
+  try {
+    if (launched.rank == 0) {
+      runtime::RunFolder::checkUnused(flags.out);
+      runtime::writeAll(program.descriptor, format::serialize(compile()), "the program");
+    }
+    replaceProcess(runCommand(program.path(), flags));
+  } catch (...) {
+    // The others are waiting to start MPI. Joining them is the one way to end them everywhere.
+    if (launched.ranks > 1)
+      runtime::createMpiCommunicator();
+    throw;
+  }
+}
+
+} // namespace dtc::cli

@@ -1,0 +1,28 @@
+// Handing work to another process.
+#pragma once
+
+#include "runtime/io/File.h"
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace dtc::cli {
+
+/// A file with no name on disk, so nothing is left to clean up however the process ends.
+struct MemoryFile {
+  /// The file stays open across exec.
+  explicit MemoryFile(const char *name);
+  /// Good for the user's other processes too, while this one lives.
+  std::filesystem::path path() const;
+
+  runtime::Descriptor descriptor;
+};
+
+/// Whether standard error is a terminal that can rewrite a line.
+bool hasTerminal();
+
+/// Execs `command`, looking in PATH if need be. Throws Error if that fails.
+[[noreturn]] void replaceProcess(const std::vector<std::string> &command);
+
+} // namespace dtc::cli

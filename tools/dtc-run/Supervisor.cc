@@ -1,0 +1,133 @@
+#include "tools/dtc-run/Supervisor.h"
+
+#include "dtc/Error.h"
+#include "runtime/io/File.h"
+#include "runtime/io/MappedFile.h"
+#include "tools/common/Process.h"
+#include "tools/common/Ranks.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <sstream>
+
+namespace dtc::cli {
+namespace {
+
+std::vector<std::string> mpiexecCommand(int ranks) {
+  std::vector<std::string> command = {::access(DTC_MPIEXEC, X_OK) == 0 ? DTC_MPIEXEC : "mpiexec",
+                                      "-n", std::to_string(ranks)};
+  std::istringstream flags(
+      // Ranks have threads of their own, and may outnumber the cores.
+      "--oversubscribe --bind-to none --mca mpi_yield_when_idle 1 "
+      // Shared memory alone, with no probing of networks, even inside a scheduler's allocation.
+      "--mca pml ob1 --mca btl self,sm --mca coll ^hcoll,ucc --mca osc ^ucx "
+      "--prtemca ras ^slurm,pbs,lsf,gridengine "
+      // The progress line has no newline to wait for.
+      "--output :raw --stdin none --allow-run-as-root");
+  for (std::string word; flags >> word;)
+    command.push_back(word);
+  return command;
+}
+
+/// Blocks the signals to pass on, so that they can be waited for. Ignored ones stay so, as under
+/// nohup.
+sigset_t blockSignals(sigset_t &previous) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  std::signal(SIGCHLD, SIG_DFL);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGTSTP, SIGCONT})
+    if (struct sigaction action{};
+        ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
+      sigaddset(&signals, signal);
+  ::sigprocmask(SIG_BLOCK, &signals, &previous);
+  return signals;
+}
+
+pid_t startChild(const std::vector<std::string> &command, const runtime::Descriptor &log,
+                 const sigset_t &signalMask) {
+  const pid_t parent = ::getpid();
+  const pid_t child = ::fork();
+  if (child < 0)
+    runtime::throwSystemError(command.front(), "start");
+  if (child > 0)
+    return child;
+
+  // In a session of its own, mpiexec gets each signal once, from the supervisor. If that is killed
+  // outright, mpiexec still ends the ranks.
+  ::setsid();
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (::getppid() != parent)
+    ::_exit(1);
+  ::sigprocmask(SIG_SETMASK, &signalMask, nullptr);
+  ::dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO);
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  ::dup2(log.get(), STDERR_FILENO);
+  try {
+    replaceProcess(command);
+  } catch (const Error &error) {
+    std::cerr << error.what() << ". Several ranks need Open MPI's mpiexec\n";
+    ::_exit(1);
+  }
+}
+
+struct Ending {
+  int waitStatus = 0;
+  /// The signal that asked the job to end, or 0.
+  int signal = 0;
+};
+
+Ending waitAndForward(pid_t child, const sigset_t &signals) {
+  Ending ending;
+  while (::waitpid(child, &ending.waitStatus, WNOHANG) == 0) {
+    const int signal = ::sigwaitinfo(&signals, nullptr);
+    if (signal == SIGTSTP || signal == SIGCONT) {
+      ::kill(child, signal);
+      if (signal == SIGTSTP)
+        std::raise(SIGSTOP);
+    } else if (signal > 0 && signal != SIGCHLD && ending.signal == 0) {
+      // A second signal would make mpiexec leave at once, without its ranks.
+      ending.signal = signal;
+      ::kill(child, SIGTERM);
+    }
+  }
+  return ending;
+}
+
+std::string withoutRules(std::string_view log) {
+  std::string text;
+  std::istringstream lines{std::string(log)};
+  for (std::string line; std::getline(lines, line);)
+    if (line.find_first_not_of("- ") != std::string::npos)
+      text += "\n  " + line;
+  return text;
+}
+
+} // namespace
+
+int superviseRanks(int ranks, const std::vector<std::string> &command) {
+  std::vector<std::string> whole = mpiexecCommand(ranks);
+  whole.insert(whole.end(), command.begin(), command.end());
+  const MemoryFile log("mpiexec");
+  sigset_t previous;
+  const sigset_t signals = blockSignals(previous);
+  const Ending ending = waitAndForward(startChild(whole, log.descriptor, previous), signals);
+  ::sigprocmask(SIG_SETMASK, &previous, nullptr);
+
+  // End as a single rank would, so that the caller sees the signal.
+  if (ending.signal != 0)
+    std::raise(ending.signal);
+  const int status = WIFEXITED(ending.waitStatus) ? WEXITSTATUS(ending.waitStatus) : 1;
+  if (status == 0)
+    return 0;
+  if (status == kReportedStatusOffset + kFailed || status == kReportedStatusOffset + kBadInput)
+    return status - kReportedStatusOffset;
+  throw Error("the ranks ended unexpectedly" +
+              withoutRules(runtime::MappedFile(log.path()).text()));
+}
+
+} // namespace dtc::cli

@@ -1,0 +1,89 @@
+#include "dtc/Error.h"
+#include "runtime/comm/Communicator.h"
+#include "runtime/format/Serialize.h"
+#include "runtime/io/MappedFile.h"
+#include "runtime/training/RunFolder.h"
+#include "runtime/training/Training.h"
+#include "tools/common/CommandLine.h"
+#include "tools/common/Process.h"
+#include "tools/common/Ranks.h"
+#include "tools/dtc-run/Supervisor.h"
+
+#include <format>
+#include <optional>
+
+using namespace dtc;
+
+namespace {
+
+struct Arguments {
+  std::filesystem::path program;
+  cli::RunFlags flags;
+  /// Only in a rank that dtc-run started: whether that dtc-run's standard error is a terminal.
+  std::optional<bool> supervisorHasTerminal;
+};
+
+/// Only the first rank reads the file, so the others need not be able to see it.
+Program shareProgram(const std::filesystem::path &path, runtime::Communicator &communicator) {
+  std::vector<std::byte> bytes;
+  if (communicator.rank() == 0) {
+    const runtime::MappedFile file(path);
+    bytes.assign(file.bytes().begin(), file.bytes().end());
+  }
+  communicator.broadcast(bytes);
+  return format::deserialize(bytes, path.string());
+}
+
+void train(const Program &program, runtime::Communicator &communicator,
+           const Arguments &arguments) {
+  if (program.ranks() != communicator.size())
+    throw InputError(std::format(
+        "the job needs {0} rank(s), but the launcher started {1}. Start {0}, or set parallel.data "
+        "to {1}, or use no launcher: dtc starts its own ranks",
+        program.ranks(), communicator.size()));
+  const int threads = arguments.flags.threads;
+  runtime::train(program, communicator,
+                 {.out = arguments.flags.out,
+                  .threads = threads > 0 ? threads : runtime::defaultThreadCount(),
+                  .isTerminal = arguments.supervisorHasTerminal.value_or(cli::hasTerminal())});
+}
+
+int startRanks(int ranks, const Arguments &arguments) {
+  runtime::RunFolder::checkUnused(arguments.flags.out);
+  std::vector<std::string> command = cli::runCommand(arguments.program, arguments.flags);
+  command.push_back(std::format("--supervisor-has-terminal={}", cli::hasTerminal()));
+  return cli::superviseRanks(ranks, command);
+}
+
+int run(const Arguments &arguments) {
+  if (arguments.supervisorHasTerminal)
+    cli::reportToSupervisor();
+  if (cli::findLaunchedRank().ranks > 1) {
+    const auto communicator = runtime::createMpiCommunicator();
+    train(shareProgram(arguments.program, *communicator), *communicator, arguments);
+    return 0;
+  }
+
+  std::optional<Program> program = Program::load(arguments.program);
+  if (const int ranks = program->ranks(); ranks > 1 && !runtime::startedByLauncher()) {
+    program.reset();
+    return startRanks(ranks, arguments);
+  }
+  train(*program, *runtime::createSoloCommunicator(), arguments);
+  return 0;
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  Arguments arguments;
+  int ranksStatus = 0;
+  const int status =
+      cli::runMain(argc, argv, "dtc-run", "Runs a program from `dtc compile`.", [&](CLI::App &app) {
+        app.add_option("PROGRAM", arguments.program, "The compiled job")->type_name("")->required();
+        cli::addRunFlags(app, arguments.flags);
+        app.add_option("--supervisor-has-terminal", arguments.supervisorHasTerminal)->group("");
+        app.callback([&] { ranksStatus = run(arguments); });
+      });
+  return status != 0 ? status : ranksStatus;
+}
