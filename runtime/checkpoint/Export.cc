@@ -133,7 +133,7 @@ ExportResult exportModel(const ExportOptions &options) {
   writeWeights(checkpoint, selection, options.type, weights);
   for (const auto &[name, contents] : attachments)
     writeFileAtomically(options.destination / name, contents);
-  return {.checkpoint = folder, .weights = weights, .tensors = selection.size()};
+  return {.checkpoint = folder, .weights = weights};
 }
 
 } // namespace dtc::runtime

@@ -22,7 +22,6 @@ struct ExportOptions {
 struct ExportResult {
   std::filesystem::path checkpoint;
   std::filesystem::path weights;
-  std::size_t tensors = 0;
 };
 
 /// Writes model.safetensors, a chunk at a time, and the model's attachments beside it.

@@ -5,3 +5,5 @@ dtc_library(dtc_cli
   PUBLIC CLI11::CLI11 dtc_io
   PRIVATE dtc_checkpoint dtc_comm dtc_training ${MPI_LIBRARY})
 target_include_directories(dtc_cli SYSTEM PRIVATE ${MPI_INCLUDE_DIR})
+# Nothing refers to it, so it would never be taken from an archive.
+target_sources(dtc_cli INTERFACE QuickStart.cc)

@@ -37,8 +37,8 @@ int reportUsageError(const std::string &name, const CLI::ParseError &error) {
 
 void runExport(const runtime::ExportOptions &options) {
   const runtime::ExportResult result = runtime::exportModel(options);
-  std::cerr << std::format("wrote {} tensors of {} to {}\n", result.tensors,
-                           result.checkpoint.string(), result.weights.string());
+  std::cerr << std::format("wrote {} from {}\n", result.weights.string(),
+                           result.checkpoint.string());
 }
 
 } // namespace

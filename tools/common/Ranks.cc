@@ -2,10 +2,10 @@
 
 #include "runtime/comm/Communicator.h"
 
-#include <fcntl.h>
 #include <mpi.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <format>
@@ -13,7 +13,6 @@
 #include <iostream>
 #include <optional>
 #include <thread>
-#include <vector>
 
 namespace dtc::cli {
 namespace {
@@ -81,9 +80,6 @@ void printError(const std::string &message) { std::cerr << std::format("error: {
   if (failures.lowestRank != rank)
     std::this_thread::sleep_for(kSilentTime);
   printError(failures.alike == ranks ? message : std::format("rank {}: {}", rank, message));
-
-  // MPI_Abort would add a banner that says nothing new.
-  ::dup2(::open("/dev/null", O_WRONLY), STDERR_FILENO);
   MPI_Abort(MPI_COMM_WORLD, status + statusOffset);
   std::_Exit(status + statusOffset);
 }
