@@ -46,7 +46,8 @@ double multiplyAdds(const Product &product) {
 /// oneDNN is slow on thin and tiny products. With AVX2 it is also slow on transposed operands, and
 /// no faster on the rest; docs/cpu.md has the figures.
 bool suitsOneDnn(const Product &product, InstructionSet instructions) {
-  return instructions != InstructionSet::Avx2 && std::min({product.m, product.n, product.k}) > 16 &&
+  return instructions != InstructionSet::Avx2 &&
+         std::min({product.m, product.n, product.k}) > kThinRows &&
          multiplyAdds(product) >= 4 * kMultiplyAddsWorthThreads;
 }
 

@@ -28,49 +28,66 @@ void copyTransposing(Strided source, std::int64_t rows, std::int64_t columns, Ro
   }
 }
 
-/// The innermost kernel: Height rows by Width vectors of c, from [row, column] on.
+/// Hides where a value came from. Left to rewrite the addresses of the innermost loop, LLVM either
+/// chains additions that outlast the multiplications, or runs out of registers.
+template <typename T>
+T opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+/// The innermost kernel: Height rows by Width vectors of c.
 template <int Height, int Width>
-[[gnu::always_inline]] inline void multiplyTile(const Product &product, const float *b,
-                                                std::int64_t row, std::int64_t column) {
-  const Strided a = product.a;
-  const Rows c = product.c.from(row, column);
-  const float *aColumn = a.data + (row * a.rowStride);
-  const std::int64_t bStride = product.b.rowStride;
-  std::array<std::array<Vector, Width>, Height> sums = {};
+[[gnu::always_inline]] inline void multiplyTile(const Product &tile) {
+  std::array<const float *, Height> aRows;
 #pragma unroll
-  for (int i = 0; i < Height; ++i)
-    __builtin_prefetch(c[i] + (Width * kLanes) - 1);
+  for (int i = 0; i < Height; ++i) {
+    aRows[i] = opaque(tile.a.data + (i * tile.a.rowStride));
+    __builtin_prefetch(tile.c[i] + (Width * kLanes) - 1);
+  }
+  std::array<std::array<Vector, Width>, Height> sums = {};
+  const float *b = tile.b.data;
+  std::int64_t aColumn = 0;
 #pragma unroll 4
-  for (std::int64_t left = product.k; left > 0; --left, aColumn += a.columnStride, b += bStride) {
+  for (std::int64_t left = tile.k; left > 0; --left) {
 #pragma unroll
     for (int i = 0; i < Height; ++i) {
-      const Vector factor = splat(aColumn[i * a.rowStride]);
+      const Vector factor = splat(aRows[i][aColumn]);
 #pragma unroll
       for (int j = 0; j < Width; ++j)
         sums[i][j] += factor * load(b + (j * kLanes));
     }
+    aColumn = opaque(aColumn + tile.a.columnStride);
+    b = opaque(b + tile.b.rowStride);
   }
-  const Strided addend = product.addend.from(row, column);
+  if (tile.addend.data != nullptr) {
 #pragma unroll
-  for (int i = 0; i < Height; ++i) {
-#pragma unroll
-    for (int j = 0; j < Width; ++j) {
-      if (addend.data != nullptr)
-        sums[i][j] += load(addend.data + (i * addend.rowStride) + (j * kLanes));
-      store(c[i] + (j * kLanes), sums[i][j]);
-    }
+    for (int i = 0; i < Height * Width; ++i)
+      sums[i / Width][i % Width] +=
+          load(tile.addend.from(i / Width, 0).data + (i % Width * kLanes));
   }
+#pragma unroll
+  for (int i = 0; i < Height * Width; ++i)
+    store(tile.c[i / Width] + (i % Width * kLanes), sums[i / Width][i % Width]);
 }
 
 /// Computes the columns of a strip that fill whole vectors.
 template <int Height>
 void multiplyStrip(const Product &product, std::int64_t row, std::int64_t panelStride) {
-  const float *panel = product.b.data;
-  std::int64_t column = 0;
-  for (; column + kPanel <= product.n; column += kPanel, panel += panelStride)
-    multiplyTile<Height, kPanelVectors>(product, panel, row, column);
-  if (column + kLanes <= product.n)
-    multiplyTile<Height, 1>(product, panel, row, column);
+  Product rest = product.part(row, 0, Height, product.n);
+  for (std::int64_t panel = 0; rest.n >= kPanel; rest.n -= kPanel, ++panel) {
+    // Each of the first panels fetches a row for the next strip.
+    if (rest.a.columnStride == 1 && panel < Height)
+      for (std::int64_t term = 0; term < rest.k; term += kCacheLineFloats)
+        __builtin_prefetch(rest.a.from(Height + panel, term).data, 0, 2);
+    multiplyTile<Height, kPanelVectors>(rest);
+    rest.b.data += panelStride;
+    rest.c.data += kPanel;
+    if (rest.addend.data != nullptr)
+      rest.addend.data += kPanel;
+  }
+  if (rest.n >= kLanes)
+    multiplyTile<Height, 1>(rest);
 }
 
 template <std::size_t... Index>

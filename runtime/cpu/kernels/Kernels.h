@@ -55,6 +55,9 @@ struct Product {
   }
 };
 
+/// A product with at most this many rows is bound by reading b, not by arithmetic.
+inline constexpr std::int64_t kThinRows = 16;
+
 /// Attention works on tiles of this many queries by this many keys.
 inline constexpr std::int64_t kAttentionTile = 64;
 
@@ -90,8 +93,6 @@ struct AttentionHeadGradient {
 
 /// Scratch buffers are aligned to 64 bytes, and their sizes count floats.
 struct Kernels {
-  /// How the product is cut into parts has no effect on any element's bits, so long as all the
-  /// parts are thin or none is.
   void (*multiply)(const Product &product, float *scratch);
   std::size_t (*multiplyScratch)(const Product &product);
   /// Computes the output of one tile of queries.

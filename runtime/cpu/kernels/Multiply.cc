@@ -8,8 +8,9 @@
 namespace dtc::runtime::DTC_ISA {
 namespace {
 
+/// The packed block of b: at most this deep, and 192 KiB in all.
 constexpr std::int64_t kDepth = 256;
-constexpr std::int64_t kPackedFloats = 256 * 256;
+constexpr std::int64_t kPackedFloats = kDepth * 192;
 /// How many rows of a transposed `a` are packed at once.
 constexpr std::int64_t kHeight = 192 * kStrip;
 
@@ -75,6 +76,64 @@ void multiplySlab(const Product &slab, float *scratch) {
   }
 }
 
+/// Terms [first, first + depth) of a product, to be added to the earlier ones.
+Product termsOf(const Product &product, std::int64_t first, std::int64_t depth) {
+  return {product.m,
+          product.n,
+          std::min(depth, product.k - first),
+          product.a.from(0, first),
+          product.b.from(first, 0),
+          product.c,
+          first == 0 ? product.addend : product.c.view()};
+}
+
+void multiplyPacked(const Product &product, float *scratch) {
+  const std::int64_t depth = evenPiece(product.k, kDepth, kCacheLineFloats);
+  const std::int64_t height =
+      needsPacking(product.a) ? evenPiece(product.m, kHeight, kStrip) : product.m;
+  for (std::int64_t row = 0; row < product.m; row += height) {
+    const Product band = product.part(row, 0, std::min(height, product.m - row), product.n);
+    for (std::int64_t term = 0; term < product.k; term += depth)
+      multiplySlab(termsOf(band, term, depth), scratch);
+  }
+}
+
+/// A thin product uses each element of b too few times to repay packing it. This reads b's rows
+/// where they lie, a few at once.
+void multiplyThinByRows(const Product &product, float *scratch) {
+  constexpr std::int64_t kStreams = 8;
+  constexpr std::int64_t kChunk = 4096;
+  const std::int64_t whole = product.n / kLanes * kLanes;
+  for (std::int64_t column = 0; column < whole; column += kChunk) {
+    const Product part = product.part(0, column, product.m, std::min(kChunk, whole - column));
+    for (std::int64_t term = 0; term < part.k; term += kStreams)
+      multiplyBlock(termsOf(part, term, kStreams));
+  }
+  if (whole < product.n)
+    multiplyPacked(product.part(0, whole, product.m, product.n - whole), scratch);
+}
+
+/// Where b's columns are contiguous, computes the transposed product, whose strips they are.
+void multiplyThinByColumns(const Product &product, float *scratch) {
+  constexpr std::int64_t kPiece = kPackedFloats / 2 / roundUp(kThinRows, kPanel);
+  const std::int64_t width = roundUp(product.m, kLanes);
+  const Rows aT = {scratch, width};
+  const Rows cT = {scratch + (kPackedFloats / 2), width};
+  for (std::int64_t column = 0; column < product.n; column += kPiece) {
+    const Product part = product.part(0, column, product.m, std::min(kPiece, product.n - column));
+    std::fill_n(aT.data, std::min(kPiece, part.k) * width, 0.0F);
+    std::fill_n(cT.data, part.n * width, 0.0F);
+    if (part.addend.data != nullptr)
+      copyBlock(part.addend.transposed(), part.n, part.m, cT);
+    for (std::int64_t term = 0; term < part.k; term += kPiece) {
+      const Product slab = termsOf(part, term, kPiece);
+      copyBlock(slab.a.transposed(), slab.k, slab.m, aT);
+      multiplyBlock({slab.n, width, slab.k, slab.b.transposed(), aT.view(), cT, cT.view()});
+    }
+    copyBlock(cT.view().transposed(), part.m, part.n, part.c);
+  }
+}
+
 } // namespace
 
 std::size_t multiplyScratch(const Product &product) {
@@ -82,18 +141,16 @@ std::size_t multiplyScratch(const Product &product) {
 }
 
 void multiply(const Product &product, float *scratch) {
+  const bool byRows = product.b.columnStride == 1;
+  const bool isThin = product.m <= (byRows ? kThinRows / 2 : kThinRows) && product.k > kThinRows;
   if (product.k == 0)
-    return multiplyBlock(product);
-  const std::int64_t depth = evenPiece(product.k, kDepth, kCacheLineFloats);
-  const std::int64_t height =
-      needsPacking(product.a) ? evenPiece(product.m, kHeight, kStrip) : product.m;
-  for (std::int64_t row = 0; row < product.m; row += height) {
-    const Product band = product.part(row, 0, std::min(height, product.m - row), product.n);
-    for (std::int64_t term = 0; term < product.k; term += depth)
-      multiplySlab({band.m, band.n, std::min(depth, band.k - term), band.a.from(0, term),
-                    band.b.from(term, 0), band.c, term == 0 ? band.addend : band.c.view()},
-                   scratch);
-  }
+    multiplyBlock(product);
+  else if (!isThin)
+    multiplyPacked(product, scratch);
+  else if (byRows)
+    multiplyThinByRows(product, scratch);
+  else
+    multiplyThinByColumns(product, scratch);
 }
 
 } // namespace dtc::runtime::DTC_ISA
