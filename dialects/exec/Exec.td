@@ -1,0 +1,168 @@
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinAttributes.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/RegionKindInterface.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/FunctionInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Exec_Dialect : Dialect {
+  let name = "exec";
+  let cppNamespace = "::dtc::exec";
+  let summary = "One rank's kernels, commands and buffers";
+  let description = [{
+    Fusion outlines all computation into kernels, whose bodies remain `train` ops. Entry points
+    first dispatch them on tensors, and after bufferization launch them on strided views of buffers.
+
+    Once fragments are inlined, an op that came from one carries `exec.slot`, which gives `?` and
+    the inputs their meaning. Such an op is skipped when its slot has no rows.
+
+    The memory plan gives each buffer an `at` offset in the arena, each state and input an
+    `exec.offset`, and the module `exec.arena_bytes`.
+  }];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Exec_BufferType : TypeDef<Exec_Dialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "bytes in the arena";
+}
+
+def Exec_TicketType : TypeDef<Exec_Dialect, "Ticket"> {
+  let mnemonic = "ticket";
+  let summary = "a collective in flight";
+}
+
+class Exec_Op<string mnemonic, list<Trait> traits = []> : Op<Exec_Dialect, mnemonic, traits>;
+
+defvar UsesSymbols = DeclareOpInterfaceMethods<SymbolUserOpInterface>;
+
+def Exec_KernelOp : Exec_Op<"kernel", [FunctionOpInterface, IsolatedFromAbove,
+                                       HasParent<"::mlir::ModuleOp">]> {
+  let summary = "What one command computes";
+  let description = [{
+    The body is either one library call, such as a matmul, or a fused region for the kernel
+    generator: see `dtc-fuse`.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$function_type,
+                       OptionalAttr<DictArrayAttr>:$arg_attrs,
+                       OptionalAttr<DictArrayAttr>:$res_attrs);
+  let regions = (region SizedRegion<1>:$body);
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = [{
+    ::llvm::ArrayRef<::mlir::Type> getArgumentTypes() { return getFunctionType().getInputs(); }
+    ::llvm::ArrayRef<::mlir::Type> getResultTypes() { return getFunctionType().getResults(); }
+    ::mlir::Region *getCallableRegion() { return &getBody(); }
+
+    ::mlir::OperandRange getYieldedValues() { return front().getTerminator()->getOperands(); }
+    /// The body's one op if that is a library call, and otherwise null.
+    ::mlir::Operation *getLibraryCall();
+  }];
+}
+
+def Exec_YieldOp : Exec_Op<"yield", [Pure, Terminator, HasParent<"KernelOp">]> {
+  let summary = "Ends a kernel with its results";
+  let arguments = (ins Variadic<AnyRankedTensor>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+  let hasVerifier = 1;
+}
+
+//===------------------------------------------------------------------------------------------===//
+// On tensors
+//===------------------------------------------------------------------------------------------===//
+
+def Exec_DispatchOp : Exec_Op<"dispatch", [Pure, UsesSymbols]> {
+  let summary = "Applies a kernel to tensors";
+  let description = [{
+    `tied` gives, for each result, the operand whose memory it must take over, or -1. When the
+    dispatch is skipped, a tied result is its operand and the others are undefined.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyRankedTensor>:$inputs,
+                       OptionalAttr<DenseI64ArrayAttr>:$tied);
+  let results = (outs Variadic<AnyRankedTensor>:$outputs);
+  let assemblyFormat =
+      "$kernel `(` $inputs `)` (`tied` $tied^)? attr-dict `:` functional-type(operands, results)";
+}
+
+def Exec_ZeroIfEmptyOp : Exec_Op<"zero_if_empty", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "The input, or zeros if the slot has no rows";
+  let arguments = (ins I64Attr:$slot, AnyStaticShapeTensor:$input);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "`[` $slot `]` $input attr-dict `:` type($input)";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// On buffers
+//===------------------------------------------------------------------------------------------===//
+
+def Exec_AllocOp : Exec_Op<"alloc"> {
+  let summary = "Scratch memory, which lives from its first use to its last";
+  let arguments = (ins I64Attr:$bytes, OptionalAttr<I64Attr>:$offset);
+  let results = (outs Res<Exec_BufferType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "$bytes (`at` $offset^)? attr-dict";
+}
+
+def Exec_ConstantOp : Exec_Op<"constant", [Pure]> {
+  let summary = "Memory that holds fixed elements, in row-major order";
+  let arguments = (ins Builtin_DenseIntOrFPElementsAttr:$value, OptionalAttr<I64Attr>:$offset);
+  let results = (outs Exec_BufferType:$result);
+  let assemblyFormat = "$value (`at` $offset^)? attr-dict";
+}
+
+def Exec_DeclaredOp : Exec_Op<"declared", [Pure, UsesSymbols]> {
+  let summary = "The memory of a state, or of an input, in row-major order";
+  let description = "An input's memory holds a whole micro-batch for each slot, one after another.";
+  let arguments = (ins FlatSymbolRefAttr:$source);
+  let results = (outs Exec_BufferType:$result);
+  let assemblyFormat = "$source attr-dict";
+}
+
+def Exec_ViewOp : Exec_Op<"view", [Pure]> {
+  let summary = "Elements of a buffer, at a fixed offset and with fixed strides. An i1 is one byte";
+  let arguments = (ins Exec_BufferType:$buffer);
+  let results = (outs AnyStridedMemRef:$result);
+  let assemblyFormat = "$buffer attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Exec_LaunchOp : Exec_Op<"launch", [AttrSizedOperandSegments, UsesSymbols]> {
+  let summary = "Applies a kernel to views. An output may be the very same view as an input";
+  let arguments = (ins FlatSymbolRefAttr:$kernel,
+                       Arg<Variadic<AnyStridedMemRef>, "", [MemRead]>:$inputs,
+                       Arg<Variadic<AnyStridedMemRef>, "", [MemWrite]>:$outputs);
+  let assemblyFormat = [{
+    $kernel `(` $inputs `)` `into` `(` $outputs `)` attr-dict `:`
+    functional-type($inputs, $outputs)
+  }];
+}
+
+def Exec_SweepOp : Exec_Op<"sweep", [NoTerminator, SingleBlock, RecursiveMemoryEffects]> {
+  let summary = "Launches that do not depend on each other, run as one command";
+  let regions = (region SizedRegion<1>:$launches);
+  let assemblyFormat = "$launches attr-dict";
+  let hasVerifier = 1;
+}
+
+def Exec_ClearIfEmptyOp : Exec_Op<"clear_if_empty"> {
+  let summary = "Zeroes a contiguous view if the slot has no rows";
+  let arguments = (ins I64Attr:$slot, Arg<AnyStridedMemRef, "", [MemWrite]>:$view);
+  let assemblyFormat = "`[` $slot `]` $view attr-dict `:` type($view)";
+}
+
+def Exec_AllReduceOp : Exec_Op<"all_reduce"> {
+  let summary = "Starts to sum a contiguous view over a mesh axis, in place";
+  let description = [{
+    The view may span padding between tensors, whose contents mean nothing. Nothing else may touch
+    it until the wait.
+  }];
+  let arguments = (ins StrAttr:$axis, Arg<MemRefRankOf<[F32], [1]>, "", [MemRead, MemWrite]>:$view);
+  let results = (outs Exec_TicketType:$ticket);
+  let assemblyFormat = "$axis $view attr-dict `:` type($view)";
+  let hasVerifier = 1;
+}
+
+def Exec_WaitOp : Exec_Op<"wait"> {
+  let summary = "Waits for a collective to end";
+  let arguments = (ins Exec_TicketType:$ticket);
+  let assemblyFormat = "$ticket attr-dict";
+}

@@ -1,0 +1,87 @@
+// Declarations, and the ops that give a step its structure.
+
+def Train_StateOp : Train_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">,
+                                       DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Declares a tensor that lasts from step to step";
+  let description = [{
+    All state is declared, so checkpoints and export need to know no feature. The initial value is
+    a number, `dense<...>` elements, `#train.normal`, `#train.uniform` or `#train.loaded`. State
+    that is `like` a parameter has its shape and follows its placement.
+
+    ```mlir
+    train.state parameter @w : tensor<8x4xf32> = #train.normal<0.02>
+    train.state optimizer @"w:velocity" like @w : tensor<8x4xf32> = 0.0
+    ```
+  }];
+  let arguments = (ins Train_Role:$role, SymbolNameAttr:$sym_name,
+                       OptionalAttr<FlatSymbolRefAttr>:$like, TypeAttrOf<Train_Tensor>:$type,
+                       AnyAttr:$initial);
+  let assemblyFormat = "$role $sym_name (`like` $like^)? attr-dict `:` $type `=` $initial";
+  let hasVerifier = 1;
+}
+
+def Train_InputOp : Train_Op<"input", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "Declares a tensor that each micro-batch brings";
+  let description = [{
+    ```mlir
+    train.input @x : tensor<?x32xf32>
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name,
+                       TypeAttrOf<Train_TensorOf<[F32, I64], "f32 or i64">>:$type,
+                       OptionalAttr<TypedArrayAttrBase<Train_IndexBoundAttr, "bounds">>:$bounds);
+  let assemblyFormat = "$sym_name `:` $type attr-dict";
+  let hasVerifier = 1;
+}
+
+def Train_ReadOp : Train_Op<"read", [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
+  let summary = "This micro-batch's input, or a state as it was when the step began";
+  let arguments = (ins FlatSymbolRefAttr:$source);
+  let results = (outs Train_Tensor:$result);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+  let builders = [OpBuilder<(ins "StateOp":$state), [{
+    build($_builder, $_state, state.getType(), state.getSymName());
+  }]>];
+}
+
+def Train_CommitOp : Train_Op<"commit", [Train_Internal,
+                                         DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Writes states, as the last act of an entry point";
+  let arguments = (ins FlatSymbolRefArrayAttr:$states, Variadic<Train_Tensor>:$values);
+  let assemblyFormat = "custom<Assignments>($states, $values, type($values)) attr-dict";
+  let hasVerifier = 1;
+}
+
+def Train_RunOp : Train_Op<"run", [Pure, Train_Internal,
+                                   DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Calls a pure fragment on one micro-batch slot";
+  let description = [{
+    Inside the fragment, inputs and `?` are those of the slot. `tied` gives, for each result, the
+    operand that it adds to, or -1. When the slot has no rows nothing runs: a tied result is its
+    operand, and any other result is zero.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$fragment, Train_Int:$slot,
+                       Variadic<Train_Tensor>:$inputs, OptionalAttr<DenseI64ArrayAttr>:$tied);
+  let results = (outs Variadic<Train_Tensor>:$outputs);
+  let assemblyFormat = "$fragment `[` $slot `]` `(` $inputs `)` (`tied` $tied^)?" # functionalType;
+}
+
+def Train_TotalOp : Train_InferredOp<"total", [Train_Internal]> {
+  let summary = "The sum of a fragment's result over this replica's micro-batches";
+  let description = [{
+    Until micro-batches are scheduled there is one slot, so this is the identity. Scheduling
+    replaces it with running sums.
+  }];
+  let arguments = (ins Train_FloatTensor:$input);
+  let results = (outs Train_FloatTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` custom<Types>(type($input), type($result))";
+}
+
+def Train_AccumulateOp : Train_InferredOp<"accumulate", [Train_Internal]> {
+  let summary = "Adds to a running sum, in the sum's own memory";
+  let arguments = (ins Train_FloatTensor:$sum, Train_FloatTensor:$term);
+  let results = (outs Train_FloatTensor:$result);
+  let assemblyFormat =
+      "$sum `,` $term attr-dict `:` custom<Types>(type($sum), type($term), type($result))";
+}

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "dialects/train/Term.h"
+#include "dialects/train/Types.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace dtc::train {
+
+/// The newest version of the model syntax.
+inline constexpr int64_t kSyntaxVersion = 1;
+/// The label that a loss leaves out, as in PyTorch.
+inline constexpr int64_t kIgnoredLabel = -100;
+
+// Functions with a fixed meaning.
+inline constexpr llvm::StringLiteral kModelFunction = "model";
+inline constexpr llvm::StringLiteral kStartupFunction = "startup";
+inline constexpr llvm::StringLiteral kStepFunction = "step";
+inline constexpr llvm::StringLiteral kEvalFunction = "eval";
+
+// On the module.
+inline constexpr llvm::StringLiteral kVersionAttr = "train.version";
+inline constexpr llvm::StringLiteral kBatchSizeAttr = "train.batch_size";
+inline constexpr llvm::StringLiteral kMicroBatchSizeAttr = "train.micro_batch_size";
+// On any op.
+inline constexpr llvm::StringLiteral kScopeAttr = "train.scope";
+inline constexpr llvm::StringLiteral kNameAttr = "train.name";
+// Each result of an entry point is a named metric or, until the optimizer consumes it, the
+// gradient of a parameter.
+inline constexpr llvm::StringLiteral kMetricAttr = "train.metric";
+inline constexpr llvm::StringLiteral kGradientOfAttr = "train.gradient_of";
+
+/// `indices` must lie in [0, limit), or be kIgnoredLabel if `ignorable`.
+struct IndexRange {
+  mlir::Value indices;
+  int64_t limit = 0;
+  bool ignorable = false;
+};
+
+// The traits of TrainInterfaces.td.
+template <typename Op>
+class Pointwise : public mlir::OpTrait::TraitBase<Op, Pointwise> {};
+template <typename Op>
+class View : public mlir::OpTrait::TraitBase<Op, View> {};
+template <typename Op>
+class LibraryCall : public mlir::OpTrait::TraitBase<Op, LibraryCall> {};
+template <typename Op>
+class Internal : public mlir::OpTrait::TraitBase<Op, Internal> {};
+
+/// The one element of a constant that repeats it, seen through any views, and otherwise null.
+mlir::TypedAttr splatOf(mlir::Value value);
+bool isZeros(mlir::Value value);
+
+/// Checks a `tied` attribute: one entry per result, each -1 or a distinct operand of the same type.
+mlir::LogicalResult verifyTies(mlir::Operation *op, std::optional<llvm::ArrayRef<int64_t>> tied);
+
+mlir::LogicalResult verifyDropoutRate(std::optional<mlir::Location> location, double rate);
+mlir::LogicalResult verifyRisingAxes(std::optional<mlir::Location> location,
+                                     llvm::ArrayRef<int64_t> axes, int64_t rank);
+
+} // namespace dtc::train
+
+#include "dialects/train/TrainDialect.h.inc"
+#include "dialects/train/TrainEnums.h.inc"
+#include "dialects/train/TrainInterfaces.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialects/train/TrainAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "dialects/train/TrainOps.h.inc"

@@ -1,0 +1,10 @@
+include "dialects/train/TrainBase.td"
+include "dialects/train/TrainInterfaces.td"
+include "mlir/IR/BuiltinAttributes.td"
+include "mlir/IR/OpAsmInterface.td"
+
+include "dialects/train/StructureOps.td"
+include "dialects/train/PointwiseOps.td"
+include "dialects/train/TensorOps.td"
+include "dialects/train/LayerOps.td"
+include "dialects/train/UpdateOps.td"

@@ -1,0 +1,59 @@
+// What passes know about an op. They ask through these interfaces and never by the op's name.
+
+#ifndef DTC_TRAIN_INTERFACES_TD
+#define DTC_TRAIN_INTERFACES_TD
+
+include "mlir/IR/OpBase.td"
+
+class Train_Interface<string name> : OpInterface<name> {
+  let cppNamespace = "::dtc::train";
+}
+
+def Train_Differentiable : Train_Interface<"Differentiable"> {
+  let description = "An op with a reverse-mode gradient.";
+  let methods = [InterfaceMethod<[{
+      Builds each operand's gradient from that of the first result. Entries that are null or
+      missing at the end get none. Whatever turns out not to be needed is erased afterwards.
+    }], "::dtc::train::Terms", "differentiate", (ins "::dtc::train::Term":$gradient)>];
+}
+
+def Train_Decomposable : Train_Interface<"Decomposable"> {
+  let description = "An op that back ends see only as simpler ops.";
+  let methods = [InterfaceMethod<
+      "Builds the results from simpler ops, or returns nothing if this op is simple enough.",
+      "::dtc::train::Terms", "decompose", (ins "::dtc::train::TermBuilder &":$term)>];
+}
+
+def Train_Stochastic : Train_Interface<"Stochastic"> {
+  let description = "An op that draws random numbers in training, and none in evaluation.";
+  let methods = [
+    InterfaceMethod<"The share of elements dropped.", "double", "getRate">,
+    InterfaceMethod<"Sets that share.", "void", "setRate", (ins "double":$rate)>,
+    InterfaceMethod<"The key, which models leave out.", "::mlir::MutableOperandRange",
+                    "getRandomKeyMutable">];
+}
+
+def Train_Indexing : Train_Interface<"Indexing"> {
+  let description = "An op that needs one of its operands to hold indices within a range.";
+  let methods = [InterfaceMethod<"That operand and its range.", "::dtc::train::IndexRange",
+                                 "getIndexRange">];
+}
+
+defvar HasIndices = DeclareOpInterfaceMethods<Train_Indexing>;
+defvar HasGradient = DeclareOpInterfaceMethods<Train_Differentiable>;
+defvar HasDecomposition = DeclareOpInterfaceMethods<Train_Decomposable>;
+
+class Train_Trait<string name> : NativeOpTrait<name> {
+  let cppNamespace = "::dtc::train";
+}
+
+// Each element of the result depends on the same element of each operand.
+def Train_Pointwise : Train_Trait<"Pointwise">;
+// The result is the operand's memory under other sizes and strides.
+def Train_View : Train_Trait<"View">;
+// Back ends run the op through a library or a hand-written kernel, not generated code.
+def Train_LibraryCall : Train_Trait<"LibraryCall">;
+// Passes make the op. It is not part of the model syntax, and may change between releases.
+def Train_Internal : Train_Trait<"Internal">;
+
+#endif // DTC_TRAIN_INTERFACES_TD

@@ -1,0 +1,104 @@
+// Norms, clips and optimizer updates.
+
+#include "dialects/train/Train.h"
+
+using namespace mlir;
+
+namespace dtc::train {
+
+/// For an update whose first `tensors` operands, and whose `results`, all have one type.
+static LogicalResult inferUpdated(std::optional<Location> location, ValueRange operands,
+                                  size_t tensors, size_t results, SmallVectorImpl<Type> &types) {
+  if (failed(inferSameType(location, operands.take_front(tensors), types)))
+    return failure();
+  types.resize(results, operands.front().getType());
+  return success();
+}
+
+/// Exactly 1 minus the fp32 value, which is what keeps Adam's first bias correction exact.
+static double oneMinus(double setting) { return 1.0F - static_cast<float>(setting); }
+
+LogicalResult NormOp::inferReturnTypes(MLIRContext *context, std::optional<Location> location,
+                                       Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  for (const Value input : adaptor.getInputs())
+    if (hasRows(shapeOf(input)))
+      return emitOptionalError(location, "a norm's operands cannot have rows");
+  types.push_back(RankedTensorType::get({}, Float32Type::get(context)));
+  return success();
+}
+
+Terms NormOp::decompose(TermBuilder &term) {
+  Term total = term.scalar(0, term.getF64Type());
+  for (const Value input : getInputs()) {
+    const Term wide = term(input).reshape(countElements(shapeOf(input))).cast(term.getF64Type());
+    total = total + (wide * wide).sumAll();
+  }
+  return {sqrt(total).cast(term.getF32Type())};
+}
+
+LogicalResult ClipOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
+                                       Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  if (adaptor.getLimit() <= 0)
+    return emitOptionalError(location, "the limit must be positive");
+  return inferUpdated(location, adaptor.getOperands(), 1, 1, types);
+}
+
+Terms ClipOp::decompose(TermBuilder &term) {
+  const Term gradient = term(getGradient());
+  return {gradient * (getLimit() / maximum(term(getNorm()), getLimit())).cast(gradient.element())};
+}
+
+LogicalResult RegularizeOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
+                                             Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  return inferUpdated(location, adaptor.getOperands(), 2, 1, types);
+}
+
+Terms RegularizeOp::decompose(TermBuilder &term) {
+  Term gradient = term(getGradient());
+  if (getL2() != 0)
+    gradient = gradient + getL2() * term(getParameter());
+  if (getL1() != 0)
+    gradient = gradient + getL1() * sign(term(getParameter()));
+  return {gradient};
+}
+
+LogicalResult SgdOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
+                                      Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  return inferUpdated(location, adaptor.getOperands(), 2, 1, types);
+}
+
+Terms SgdOp::decompose(TermBuilder &term) {
+  return {term(getParameter()) - term(getRate()) * term(getGradient())};
+}
+
+LogicalResult MomentumOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
+                                           Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  return inferUpdated(location, adaptor.getOperands(), 3, 2, types);
+}
+
+Terms MomentumOp::decompose(TermBuilder &term) {
+  const Term gradient = term(getGradient());
+  const Term velocity = getMomentum() * term(getVelocity()) + gradient;
+  const Term direction = getNesterov() ? gradient + getMomentum() * velocity : velocity;
+  return {term(getParameter()) - term(getRate()) * direction, velocity};
+}
+
+LogicalResult AdamOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
+                                       Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  return inferUpdated(location, adaptor.getOperands(), 4, 3, types);
+}
+
+Terms AdamOp::decompose(TermBuilder &term) {
+  const Term rate = term(getRate());
+  const Term stepSize = rate / (1 - term(getBeta1Power()));
+  const Term correction = sqrt(1 - term(getBeta2Power()));
+  const Term gradient = term(getGradient());
+  const Term m = getBeta1() * term(getMoment1()) + oneMinus(getBeta1()) * gradient;
+  const Term v = getBeta2() * term(getMoment2()) + oneMinus(getBeta2()) * gradient * gradient;
+  Term parameter = term(getParameter());
+  if (getDecay() != 0)
+    parameter = parameter * (1 - rate * getDecay());
+  return {parameter - m / (sqrt(v) / correction + getEpsilon()) * stepSize, m, v};
+}
+
+} // namespace dtc::train
