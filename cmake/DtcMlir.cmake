@@ -34,8 +34,14 @@ endfunction()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/empty.cc CONTENT "")
 add_library(dtc_precompiled OBJECT ${PROJECT_BINARY_DIR}/generated/empty.cc)
 target_link_libraries(dtc_precompiled PRIVATE dtc_options dtc_mlir)
-target_precompile_headers(dtc_precompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
+target_precompile_headers(dtc_precompiled PRIVATE <cmake/Precompiled.h>)
 target_compile_options(dtc_precompiled PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+
+# The header's binary form names this folder, so it stays out of ccache. For the files that use it,
+# ccache hashes a .sum file in its place, and so finds them again from any other folder.
+set_target_properties(dtc_precompiled PROPERTIES CXX_COMPILER_LAUNCHER "")
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/dtc_precompiled.dir/cmake_pch.hxx.pch.sum
+     CONTENT "MLIR ${LLVM_PACKAGE_VERSION}")
 
 # Like dtc_library, for code that includes MLIR.
 function(dtc_mlir_library name)

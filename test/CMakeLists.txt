@@ -1,1 +1,20 @@
+# dtc_test(NAME SECONDS command...)
+function(dtc_test name seconds)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds})
+endfunction()
+
 add_subdirectory(unit)
+
+if(DTC_BUILD_COMPILER)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  find_program(DTC_LIT lit REQUIRED)
+  find_program(DTC_FILECHECK FileCheck HINTS ${LLVM_INSTALL_PREFIX}/libexec/llvm REQUIRED)
+  configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+  dtc_test(lit 900 ${DTC_LIT} --succinct --verbose --timeout 300 ${CMAKE_CURRENT_BINARY_DIR})
+
+  foreach(suite e2e random)
+    dtc_test(${suite} 1800 ${Python_EXECUTABLE} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+    set_tests_properties(${suite} PROPERTIES ENVIRONMENT DTC_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  endforeach()
+endif()
