@@ -95,20 +95,6 @@ float narrowToFloat32(double value) {
 
 } // namespace
 
-DType toDType(format::ElementType type) {
-  switch (type) {
-  case format::ElementType::F32:
-    return DType::Float32;
-  case format::ElementType::F64:
-    return DType::Float64;
-  case format::ElementType::I64:
-    return DType::Int64;
-  case format::ElementType::Bool:
-    return DType::Bool;
-  }
-  throw Error("the program has an unknown element type");
-}
-
 bool isConvertible(DType from, DType to) {
   if (from == to || to == DType::Float32)
     return true;

@@ -1,14 +1,12 @@
 #pragma once
 
 #include "dtc/Tensor.h"
-#include "runtime/format/Program_generated.h"
+#include "runtime/format/Sizes.h"
 
 #include <cstddef>
 #include <span>
 
 namespace dtc::runtime {
-
-DType toDType(format::ElementType type);
 
 /// Anything converts to itself and to Float32, integers and Bool to Int64, and Float32 to the
 /// 16-bit floats. Floats never become integers.

@@ -120,12 +120,13 @@ TEST_CASE("matmul takes every layout, with a bias or a sum") {
                                                               {7, 2, 33},
                                                               {13, 41, 9},
                                                               {8, 531, 301},
-                                                              {3, 1100, 1030},
+                                                              {3, 4203, 20},
+                                                              {4, 20, 1700},
                                                               {290, 1100, 5},
                                                               {1601, 19, 40},
                                                               {61, 277, 270}}));
   CAPTURE(m, n, k);
-  for (int variant = 0; variant < 6; ++variant) {
+  for (int variant = 0; variant < 8; ++variant) {
     MatmulT matmul;
     matmul.m = fixed(m);
     matmul.n = fixed(n);
