@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <sstream>
 
@@ -67,6 +68,8 @@ pid_t startChild(const std::vector<std::string> &command, const runtime::Descrip
   ::dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO);
   ::dup2(STDERR_FILENO, STDOUT_FILENO);
   ::dup2(log.get(), STDERR_FILENO);
+  // Open MPI will not start without a home, and a service may have none.
+  ::setenv("HOME", "/", /*replace=*/0);
   try {
     replaceProcess(command);
   } catch (const Error &error) {
