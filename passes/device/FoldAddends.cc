@@ -1,0 +1,71 @@
+#include "passes/Passes.h"
+
+using namespace mlir;
+using namespace dtc::train;
+
+namespace dtc {
+
+#define GEN_PASS_DEF_FOLDADDENDSPASS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// The operand that a matmul or scatter adds its own result to. It is empty for a plain matmul.
+std::optional<MutableOperandRange> addendOf(Operation *op) {
+  if (auto matmul = dyn_cast_or_null<MatmulOp>(op))
+    return matmul.getAddendMutable();
+  if (auto scatter = dyn_cast_or_null<ScatterAddOp>(op))
+    return MutableOperandRange(scatter.getTableMutable());
+  return std::nullopt;
+}
+
+bool startsFromZero(MutableOperandRange addend) {
+  return addend.empty() || isZeros(addend[0].get());
+}
+
+/// Makes the chain of matmuls and scatters that computes a term start from the running sum.
+void fold(AccumulateOp accumulate) {
+  for (Value link = accumulate.getTerm(); link.hasOneUse();) {
+    auto addend = addendOf(link.getDefiningOp());
+    if (!addend || !isa<BlockArgument>(accumulate.getSum()))
+      return;
+    if (startsFromZero(*addend)) {
+      addend->assign(Value(accumulate.getSum()));
+      accumulate.replaceAllUsesWith(Value(accumulate.getTerm()));
+      return accumulate.erase();
+    }
+    link = (*addend)[0].get();
+  }
+}
+
+void fold(AddOp add) {
+  for (auto [sum, term] : {std::pair<Value, Value>(add.getLhs(), add.getRhs()),
+                           std::pair<Value, Value>(add.getRhs(), add.getLhs())}) {
+    Operation *producer = term.getDefiningOp();
+    auto addend = addendOf(producer);
+    if (!addend || !term.hasOneUse() || !startsFromZero(*addend))
+      continue;
+    // A matmul would have to copy a sum that lives on, and an add can fuse with other pointwise
+    // ops.
+    if (isa<MatmulOp>(producer) && !(sum.hasOneUse() && addendOf(sum.getDefiningOp())))
+      continue;
+    Operation *earlier = sum.getDefiningOp();
+    if (earlier && producer->isBeforeInBlock(earlier))
+      continue;
+    addend->assign(sum);
+    add.replaceAllUsesWith(term);
+    return add.erase();
+  }
+}
+
+struct FoldAddends : impl::FoldAddendsPassBase<FoldAddends> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    getOperation().walk([](AddOp add) { fold(add); });
+    getOperation().walk([](AccumulateOp accumulate) { fold(accumulate); });
+  }
+};
+
+} // namespace
+} // namespace dtc

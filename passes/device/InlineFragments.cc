@@ -1,0 +1,74 @@
+#include "passes/Passes.h"
+#include "passes/analysis/BatchLayout.h"
+#include "passes/support/Functions.h"
+
+using namespace mlir;
+using namespace dtc::train;
+
+namespace dtc {
+
+#define GEN_PASS_DEF_INLINEFRAGMENTSPASS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// Whether anything looks at the result even when its slot is skipped.
+bool leavesItsSlot(Value result, RunOp run) {
+  return llvm::any_of(result.getUsers(), [&](Operation *user) {
+    auto next = dyn_cast<RunOp>(user);
+    return !next || next.getSlot() != run.getSlot();
+  });
+}
+
+void inlineRun(RunOp run, func::FuncOp fragment, bool mayBeEmpty) {
+  IRMapping mapping;
+  mapping.map(fragment.getArguments(), run.getInputs());
+  OpBuilder builder(run);
+  for (Operation &op : fragment.front().without_terminator())
+    exec::setSlot(builder.clone(op, mapping), run.getSlot());
+
+  const auto tied = run.getTied();
+  for (auto [result, returned] : llvm::zip(run.getResults(), returnOf(fragment)->getOperands())) {
+    Value value = mapping.lookup(returned);
+    const bool isTied = tied && (*tied)[result.getResultNumber()] >= 0;
+    if (mayBeEmpty && !isTied && leavesItsSlot(result, run)) {
+      // Right after the producer, so that a reduction of the value can start early.
+      builder.setInsertionPointAfterValue(value);
+      value = builder.create<exec::ZeroIfEmptyOp>(value.getLoc(), value.getType(), run.getSlot(),
+                                                  value);
+    }
+    result.replaceAllUsesWith(value);
+  }
+  run.erase();
+}
+
+struct InlineFragments : impl::InlineFragmentsPassBase<InlineFragments> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    const auto layout = BatchLayout::of(module);
+    if (failed(layout))
+      return signalPassFailure();
+    SymbolTable symbols(module);
+    SetVector<Operation *> fragments;
+    for (func::FuncOp entry : entryPoints(module)) {
+      for (RunOp run : llvm::make_early_inc_range(entry.getOps<RunOp>())) {
+        auto fragment = symbols.lookup<func::FuncOp>(run.getFragment());
+        fragments.insert(fragment);
+        // A batch has at least one row, and the first replica's first slot gets it.
+        inlineRun(run, fragment, layout->replicas > 1 || run.getSlot() > 0);
+      }
+      // Without a schedule, each total has one term.
+      for (TotalOp total : llvm::make_early_inc_range(entry.getOps<TotalOp>())) {
+        total.replaceAllUsesWith(Value(total.getInput()));
+        total.erase();
+      }
+    }
+    for (Operation *fragment : fragments)
+      fragment->erase();
+  }
+};
+
+} // namespace
+} // namespace dtc

@@ -1,0 +1,197 @@
+#include "passes/Passes.h"
+#include "passes/support/Functions.h"
+
+using namespace mlir;
+using namespace dtc::train;
+
+namespace dtc {
+
+#define GEN_PASS_DEF_AUTODIFFPASS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+using ParameterGradients = llvm::MapVector<Operation *, Value>;
+
+/// Appends the gradient's ops to the block that computes the loss.
+class ReverseSweep {
+public:
+  ReverseSweep(func::FuncOp forward, SymbolTable &symbols)
+      : forward(forward), symbols(symbols), term(buildAtEnd(forward)) {}
+
+  FailureOr<ParameterGradients> run() {
+    const auto ops =
+        llvm::to_vector(llvm::make_pointer_range(forward.front().without_terminator()));
+    for (Operation *op : ops)
+      markActive(op);
+    const Value loss = returnOf(forward)->getOperand(0);
+    add(loss, term(loss).filledWith(1));
+    for (Operation *op : llvm::reverse(ops))
+      if (failed(visit(op)))
+        return failure();
+    return std::move(parameters);
+  }
+
+private:
+  StateOp trainableParameter(Operation *op) {
+    auto read = dyn_cast<ReadOp>(op);
+    auto state = read ? symbols.lookup<StateOp>(read.getSource()) : StateOp();
+    return state && state.getRole() == Role::Parameter ? state : StateOp();
+  }
+
+  void markActive(Operation *op) {
+    if (!trainableParameter(op) &&
+        llvm::none_of(op->getOperands(), [&](Value operand) { return active.contains(operand); }))
+      return;
+    for (const Value result : op->getResults())
+      if (isa<FloatType>(typeOf(result).getElementType()))
+        active.insert(result);
+  }
+
+  void addTo(Value &sum, Value gradient) { sum = sum ? term(sum) + term(gradient) : gradient; }
+
+  void add(Value value, Value gradient) {
+    if (gradient && active.contains(value))
+      addTo(gradients[value], gradient);
+  }
+
+  LogicalResult visit(Operation *op) {
+    for (const OpResult extra : op->getResults().drop_front())
+      if (gradients.contains(extra))
+        return emitError(op->getLoc()) << "the loss depends on result " << extra.getResultNumber()
+                                       << " of " << op->getName() << ", which has no gradient";
+    const Value gradient = gradients.lookup(op->getResult(0));
+    if (!gradient)
+      return success();
+    term.setLoc(op->getLoc());
+    if (const StateOp parameter = trainableParameter(op)) {
+      addTo(parameters[parameter], gradient);
+      return success();
+    }
+    auto differentiable = dyn_cast<Differentiable>(op);
+    if (!differentiable)
+      return emitError(op->getLoc()) << op->getName() << " has no gradient";
+    for (auto [operand, share] :
+         llvm::zip(op->getOperands(), differentiable.differentiate(term(gradient))))
+      add(operand, share);
+    return success();
+  }
+
+  func::FuncOp forward;
+  SymbolTable &symbols;
+  TermBuilder term;
+  /// The floats that depend on a trainable parameter.
+  DenseSet<Value> active;
+  DenseMap<Value, Value> gradients;
+  ParameterGradients parameters;
+};
+
+/// Gives a fragment the values of another that it uses.
+class Importer {
+public:
+  explicit Importer(func::FuncOp fragment) : fragment(fragment) {}
+
+  /// Returns the values that became arguments.
+  SmallVector<Value> run() {
+    for (Operation &op : fragment.front())
+      for (OpOperand &operand : op.getOpOperands())
+        operand.set(import(operand.get(), &op));
+    updateType(fragment);
+    return std::move(saved);
+  }
+
+private:
+  Value import(Value value, Operation *user) {
+    if (value.getParentBlock() == &fragment.front())
+      return value;
+    // What costs nothing is made again, where fusion can see it.
+    SmallVector<Operation *> free;
+    Value source = value;
+    while (!imported.contains(source)) {
+      Operation *definition = source.getDefiningOp();
+      if (!definition || (definition->getNumOperands() > 0 && !definition->hasTrait<View>())) {
+        imported.map(source, fragment.front().addArgument(source.getType(), source.getLoc()));
+        saved.push_back(source);
+        break;
+      }
+      free.push_back(definition);
+      if (definition->getNumOperands() == 0)
+        break;
+      source = definition->getOperand(0);
+    }
+    for (Operation *definition : llvm::reverse(free))
+      OpBuilder(user).clone(*definition, imported);
+    return imported.lookup(value);
+  }
+
+  func::FuncOp fragment;
+  IRMapping imported;
+  SmallVector<Value> saved;
+};
+
+/// The run whose total is the step's loss.
+RunOp findForwardRun(func::FuncOp step) {
+  auto total =
+      step.getNumResults() ? returnOf(step)->getOperand(0).getDefiningOp<TotalOp>() : TotalOp();
+  auto run = total ? total.getInput().getDefiningOp<RunOp>() : RunOp();
+  return run && run.getNumResults() == 1 ? run : RunOp();
+}
+
+LogicalResult differentiateStep(ModuleOp module) {
+  auto step = findFunction(module, kStepFunction);
+  if (failed(step))
+    return failure();
+  RunOp run = findForwardRun(*step);
+  if (!run)
+    return emitError(step->getLoc(), "expected @step as dtc-build-step leaves it");
+  SymbolTable symbols(module);
+  auto forward = symbols.lookup<func::FuncOp>(run.getFragment());
+
+  Operation *lastForwardOp = returnOf(forward)->getPrevNode();
+  auto gradients = ReverseSweep(forward, symbols).run();
+  if (failed(gradients))
+    return failure();
+  if (gradients->empty())
+    return emitError(
+        forward.getLoc(),
+        "there is nothing to train: the loss depends on no parameter that is not frozen");
+  auto parameters = llvm::filter_to_vector(
+      module.getOps<StateOp>(), [&](StateOp state) { return gradients->contains(state); });
+
+  func::FuncOp backward = addFunction(symbols, "backward", forward.getLoc());
+  backward.setPrivate();
+  backward->moveAfter(forward);
+  backward.front().getOperations().splice(backward.front().begin(), forward.front().getOperations(),
+                                          std::next(lastForwardOp->getIterator()),
+                                          returnOf(forward)->getIterator());
+  setResults(backward, llvm::map_to_vector(parameters, [&](StateOp parameter) {
+               return gradients->lookup(parameter);
+             }));
+  eraseDeadOps(backward);
+  returnOf(forward)->insertOperands(1, Importer(backward).run());
+  updateType(forward);
+
+  TermBuilder term(run.getLoc(), run);
+  auto forwardRun =
+      term.create<RunOp>(forward.getResultTypes(), forward.getName(), 0, run.getInputs(), nullptr);
+  auto backwardRun = term.create<RunOp>(backward.getResultTypes(), backward.getName(), 0,
+                                        forwardRun.getResults().drop_front(), nullptr);
+  for (auto [parameter, gradient] : llvm::zip(parameters, backwardRun.getResults()))
+    addResult(*step, term.make<TotalOp>(gradient),
+              {kGradientOfAttr, FlatSymbolRefAttr::get(parameter.getSymNameAttr())});
+  run.replaceAllUsesWith(forwardRun.getResults().take_front());
+  run.erase();
+  return success();
+}
+
+struct Autodiff : impl::AutodiffPassBase<Autodiff> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (failed(differentiateStep(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace dtc

@@ -1,0 +1,113 @@
+#include "passes/support/Functions.h"
+
+using namespace mlir;
+using namespace dtc::train;
+
+namespace dtc {
+
+FailureOr<func::FuncOp> findFunction(ModuleOp module, StringRef name) {
+  auto function = module.lookupSymbol<func::FuncOp>(name);
+  if (!function)
+    return emitError(module.getLoc()) << "expected a function @" << name;
+  if (!function.getBody().hasOneBlock())
+    return emitError(function.getLoc()) << "@" << name << " must have a body of one block";
+  return function;
+}
+
+SmallVector<func::FuncOp> entryPoints(ModuleOp module) {
+  return llvm::filter_to_vector(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+    return !function.isExternal() &&
+           llvm::is_contained({kStartupFunction, kStepFunction, kEvalFunction}, function.getName());
+  });
+}
+
+func::FuncOp addFunction(SymbolTable &symbols, StringRef name, Location location) {
+  auto function =
+      func::FuncOp::create(location, name, FunctionType::get(location.getContext(), {}, {}));
+  OpBuilder::atBlockEnd(function.addEntryBlock()).create<func::ReturnOp>(location);
+  symbols.insert(function);
+  return function;
+}
+
+func::FuncOp cloneFragment(SymbolTable &symbols, func::FuncOp original, const Twine &name) {
+  func::FuncOp copy = original.clone();
+  copy.setSymName(name.str());
+  copy.setPrivate();
+  symbols.insert(copy, std::next(original->getIterator()));
+  return copy;
+}
+
+TermBuilder buildAtEnd(func::FuncOp function) {
+  Operation *end = returnOf(function);
+  if (isa_and_nonnull<CommitOp>(end->getPrevNode()))
+    end = end->getPrevNode();
+  return {end->getLoc(), end};
+}
+
+void updateType(func::FuncOp function) {
+  function.setFunctionType(FunctionType::get(function.getContext(),
+                                             function.front().getArgumentTypes(),
+                                             returnOf(function)->getOperandTypes()));
+}
+
+void setResults(func::FuncOp function, ValueRange values) {
+  returnOf(function)->setOperands(values);
+  updateType(function);
+}
+
+void addResult(func::FuncOp function, Value value, NamedAttribute label) {
+  const unsigned index = function.getNumResults();
+  returnOf(function)->insertOperands(index, value);
+  // This fails only for kinds of function whose type cannot change.
+  (void)function.insertResult(index, value.getType(),
+                              DictionaryAttr::get(value.getContext(), label));
+}
+
+void addMetric(func::FuncOp function, StringRef name, Value value) {
+  addResult(function, value, {kMetricAttr, StringAttr::get(value.getContext(), name)});
+}
+
+void eraseDeadOps(func::FuncOp function) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+StateOp declareState(SymbolTable &symbols, Role role, const Twine &name, Type type,
+                     Attribute initial) {
+  auto module = cast<ModuleOp>(symbols.getOp());
+  auto place = module.end();
+  while (place != module.begin() && !isa<StateOp, InputOp>(*std::prev(place)))
+    --place;
+  auto state = OpBuilder(module.getContext())
+                   .create<StateOp>(module.getLoc(), role, name.str(), FlatSymbolRefAttr(),
+                                    cast<RankedTensorType>(type), initial);
+  symbols.insert(state, place);
+  return state;
+}
+
+StateOp stepCounter(SymbolTable &symbols) {
+  const std::string name = (kReservedPrefix + "step").str();
+  if (auto counter = symbols.lookup<StateOp>(name))
+    return counter;
+  Builder builder(symbols.getOp());
+  return declareState(symbols, Role::Counter, name, RankedTensorType::get({}, builder.getI64Type()),
+                      builder.getI64IntegerAttr(0));
+}
+
+void commit(func::FuncOp function, ArrayRef<std::pair<StateOp, Value>> writes) {
+  TermBuilder builder = buildAtEnd(function);
+  auto op = dyn_cast<CommitOp>(*builder.getInsertionPoint());
+  if (!op)
+    op = builder.create<CommitOp>(builder.getArrayAttr({}), ValueRange());
+  SmallVector<Attribute> states(op.getStates().getValue());
+  SmallVector<Value> values(op.getValues());
+  for (auto [state, value] : writes) {
+    states.push_back(FlatSymbolRefAttr::get(state.getSymNameAttr()));
+    values.push_back(value);
+  }
+  op.setStatesAttr(builder.getArrayAttr(states));
+  op.getValuesMutable().assign(values);
+}
+
+} // namespace dtc

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "passes/support/Functions.h"
+
+namespace dtc {
+
+/// `@step` between autodiff and the optimizer, while it still returns the gradients.
+struct StepEditor {
+  struct Gradient {
+    train::StateOp parameter;
+    unsigned resultIndex = 0;
+  };
+
+  mlir::func::FuncOp function;
+  llvm::SmallVector<Gradient> gradients;
+
+  /// Reports an error if the step returns no gradient.
+  static mlir::FailureOr<StepEditor> open(mlir::SymbolTable &symbols);
+
+  mlir::Value valueOf(const Gradient &gradient) const {
+    return returnOf(function)->getOperand(gradient.resultIndex);
+  }
+  void replace(const Gradient &gradient, mlir::Value value) const {
+    returnOf(function)->setOperand(gradient.resultIndex, value);
+  }
+  /// Stops returning the gradients.
+  void consumeGradients();
+};
+
+/// Whether the parameter's name contains any of the substrings.
+bool isExcluded(train::StateOp parameter, llvm::ArrayRef<std::string> substrings);
+
+} // namespace dtc
