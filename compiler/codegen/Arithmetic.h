@@ -1,0 +1,31 @@
+// The arithmetic inside kernels, on scalars or on vectors, for any target.
+#pragma once
+
+#include "dialects/train/Train.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace dtc::compiler {
+
+/// `element`, in as many lanes as `like` has.
+mlir::Type withElement(mlir::Type like, mlir::Type element);
+
+mlir::Value integerLike(mlir::ImplicitLocOpBuilder &builder, mlir::Type type, int64_t value);
+
+/// Computes an op with the Pointwise trait that does not decompose.
+mlir::Value emitPointwise(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op,
+                          mlir::ValueRange operands);
+
+/// The value that a reduction starts from.
+mlir::Value emitIdentity(mlir::ImplicitLocOpBuilder &builder, train::Reduction kind,
+                         mlir::Type type);
+mlir::Value emitCombine(mlir::ImplicitLocOpBuilder &builder, train::Reduction kind, mlir::Value lhs,
+                        mlir::Value rhs);
+
+/// `random::deriveKey`, on i64.
+mlir::Value emitDeriveKey(mlir::ImplicitLocOpBuilder &builder, mlir::Value key, mlir::Value number);
+/// `random::uniform`, for one i64 key and i32 columns.
+mlir::Value emitUniform(mlir::ImplicitLocOpBuilder &builder, mlir::Value lineKey,
+                        mlir::Value columns);
+
+} // namespace dtc::compiler

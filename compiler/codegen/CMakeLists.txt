@@ -1,0 +1,13 @@
+dtc_mlir_library(dtc_lowering
+  SOURCES
+    ../Lowering.cc
+    Addresses.cc
+    Arithmetic.cc
+    Commands.cc
+    HostBuilder.cc
+    HostCode.cc
+    HostKernel.cc
+    KernelPlan.cc
+    LibraryCommands.cc
+    NativeImage.cc
+  PUBLIC dtc_format dtc_passes)

@@ -1,0 +1,119 @@
+#include "compiler/codegen/Commands.h"
+
+#include "compiler/codegen/HostKernel.h"
+#include "compiler/codegen/LibraryCommands.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace dtc::train;
+
+namespace dtc::compiler {
+
+std::unique_ptr<format::EntryPointT> CommandEmitter::emit(func::FuncOp entry) {
+  auto result = std::make_unique<format::EntryPointT>();
+  tickets.clear();
+  for (Operation &op : entry.front()) {
+    auto operation = describe(&op);
+    if (!operation)
+      continue;
+    format::CommandT &command =
+        *result->commands.emplace_back(std::make_unique<format::CommandT>());
+    command.operation = std::move(*operation);
+    auto clear = dyn_cast<exec::ClearIfEmptyOp>(op);
+    command.slot =
+        static_cast<int>(clear ? clear.getSlotAttr().getInt() : exec::slotOf(&op).value_or(-1));
+  }
+  for (OpOperand &returned : entry.front().getTerminator()->getOpOperands()) {
+    if (auto name =
+            entry.getResultAttrOfType<StringAttr>(returned.getOperandNumber(), kMetricAttr)) {
+      format::OutputT &output = *result->outputs.emplace_back(std::make_unique<format::OutputT>());
+      output.name = name.str();
+      output.offset = addresses.of(returned.get());
+    }
+  }
+  return result;
+}
+
+std::optional<format::OperationUnion> CommandEmitter::describe(Operation *op) {
+  return TypeSwitch<Operation *, std::optional<format::OperationUnion>>(op)
+      .Case([&](exec::LaunchOp launch) {
+        Operation *call =
+            addresses.symbols.lookup<exec::KernelOp>(launch.getKernel()).getLibraryCall();
+        return call ? describeLibraryCall(launch, call, addresses, maxRows)
+                    : asOperation(describeSweep(launch));
+      })
+      .Case([&](exec::SweepOp sweep) {
+        return asOperation(describeSweep(llvm::to_vector(sweep.getOps<exec::LaunchOp>())));
+      })
+      .Case([&](exec::ClearIfEmptyOp clear) {
+        const auto type = cast<MemRefType>(clear.getView().getType());
+        return asOperation(format::ZeroIfEmptyT{
+            .offset = addresses.of(clear.getView()),
+            .bytes =
+                static_cast<uint64_t>(type.getNumElements() * byteWidth(type.getElementType()))});
+      })
+      .Case([&](exec::AllReduceOp reduce) {
+        const int ticket = static_cast<int>(tickets.size());
+        tickets[reduce.getTicket()] = ticket;
+        return asOperation(format::AllReduceT{.offset = addresses.of(reduce.getView()),
+                                              .count = countElements(shapeOf(reduce.getView())),
+                                              .ticket = ticket});
+      })
+      .Case([&](exec::WaitOp wait) {
+        return asOperation(format::WaitT{.ticket = tickets.at(wait.getTicket())});
+      })
+      .Default([](Operation *) { return std::nullopt; });
+}
+
+format::SweepT CommandEmitter::describeSweep(ArrayRef<exec::LaunchOp> launches) {
+  format::SweepT sweep;
+  uint64_t scratch = 0;
+  for (exec::LaunchOp op : launches) {
+    const Variant &variant = variantOf(op);
+    format::LaunchT &launch = *sweep.launches.emplace_back(std::make_unique<format::LaunchT>());
+    launch.function = variant.task;
+    launch.finish = variant.finish;
+    launch.units = {variant.plan.units(), variant.plan.perRow};
+    launch.grain = variant.plan.grain;
+    launch.unit_cost = variant.plan.elementsPerUnit() * op->getNumOperands();
+    for (const Value view : op->getOperands())
+      launch.arguments.push_back(addresses.of(view));
+    if (!variant.plan.partials.empty())
+      launch.arguments.push_back(scratchOffset + scratch);
+    scratch += variant.plan.scratchBytes();
+    unlinked.push_back(&launch);
+  }
+  largestScratch = std::max(largestScratch, scratch);
+  return sweep;
+}
+
+const CommandEmitter::Variant &CommandEmitter::variantOf(exec::LaunchOp launch) {
+  auto kernel = addresses.symbols.lookup<exec::KernelOp>(launch.getKernel());
+  const auto layouts = llvm::map_to_vector(launch->getOperands(), layoutOf);
+  std::pair<Operation *, Shape> key(kernel, {});
+  for (const Layout &layout : layouts)
+    key.second.append(layout.strides);
+  if (const auto found = variants.find(key); found != variants.end())
+    return found->second;
+
+  Variant variant{.plan = KernelPlan(kernel, layouts, maxRows)};
+  variant.task = code.add(emitHostTask(variant.plan));
+  if (!variant.plan.partials.empty())
+    variant.finish = code.add(emitHostFinish(variant.plan));
+  return variants.emplace(std::move(key), std::move(variant)).first->second;
+}
+
+FailureOr<format::CodeT> CommandEmitter::link() {
+  auto image = code.compile();
+  if (failed(image))
+    return failure();
+  for (format::LaunchT *launch : unlinked) {
+    launch->function = image->offsets[launch->function];
+    if (launch->finish >= 0)
+      launch->finish = image->offsets[launch->finish];
+  }
+  return std::move(image->code);
+}
+
+} // namespace dtc::compiler

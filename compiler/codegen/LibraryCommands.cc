@@ -1,0 +1,130 @@
+#include "compiler/codegen/LibraryCommands.h"
+
+#include "passes/analysis/MatmulGeometry.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace dtc::train;
+
+namespace dtc::compiler {
+namespace {
+
+format::Extent extentOf(ArrayRef<int64_t> shape) { return {countElements(shape), hasRows(shape)}; }
+format::Extent extentOf(const MatmulGeometry::Loop &loop) { return {loop.count, loop.perRow}; }
+
+class Describer {
+public:
+  Describer(exec::LaunchOp launch, const Addresses &addresses, int64_t maxRows)
+      : launch(launch), addresses(addresses), maxRows(maxRows) {}
+
+  format::MatmulT describe(MatmulOp op) {
+    Value a = viewOf(op.getLhs());
+    Value b = viewOf(op.getRhs());
+    const Value c = launch.getOutputs().front();
+    const Value addend = op.getAddend() ? viewOf(op.getAddend()) : Value();
+    const bool hasBias = addend && addend != c;
+    const Layout bias = hasBias ? layoutOf(addend) : Layout();
+    // Bufferization has copied whatever would not fit.
+    const MatmulGeometry loops = MatmulGeometry::of(op, layoutOf(a), layoutOf(b), layoutOf(c),
+                                                    hasBias ? &bias : nullptr, maxRows)
+                                     .value();
+    if (loops.swapped)
+      std::swap(a, b);
+
+    format::MatmulT matmul;
+    matmul.m = extentOf(loops.m);
+    matmul.n = extentOf(loops.n);
+    matmul.k = extentOf(loops.k);
+    matmul.a = matrix(a, loops.m.a, loops.k.a);
+    matmul.b = matrix(b, loops.k.b, loops.n.b);
+    matmul.c = matrix(c, loops.m.c, loops.n.c);
+    for (const MatmulGeometry::Loop &loop : loops.batch)
+      matmul.batch.emplace_back(extentOf(loop), loop.a, loop.b, loop.c);
+    matmul.accumulate = addend == c;
+    if (hasBias)
+      matmul.bias = static_cast<int64_t>(addresses.of(addend));
+    return matmul;
+  }
+
+  format::AttentionT describe(AttentionOp op) {
+    return attention(op, launch.getOutputs()[0], launch.getOutputs()[1]);
+  }
+
+  format::AttentionGradientT describe(AttentionGradientOp op) {
+    format::AttentionGradientT gradient;
+    gradient.forward = std::make_unique<format::AttentionT>(
+        attention(op, viewOf(op.getOutput()), viewOf(op.getLogSumExp())));
+    gradient.output_gradient = heads(viewOf(op.getOutputGradient()));
+    gradient.query_gradient = heads(launch.getOutputs()[0]);
+    gradient.key_gradient = heads(launch.getOutputs()[1]);
+    gradient.value_gradient = heads(launch.getOutputs()[2]);
+    return gradient;
+  }
+
+  format::ScatterAddT describe(ScatterAddOp op) {
+    format::ScatterAddT scatter;
+    scatter.count = extentOf(shapeOf(op.getIndices()));
+    scatter.destination_rows = shapeOf(op.getTable())[0];
+    scatter.width = shapeOf(op.getTable())[1];
+    scatter.skipped_index = op.getPadding().value_or(-1);
+    scatter.indices = addresses.of(viewOf(op.getIndices()));
+    scatter.updates = addresses.of(viewOf(op.getUpdates()));
+    scatter.destination = addresses.of(launch.getOutputs().front());
+    return scatter;
+  }
+
+private:
+  Value viewOf(Value argument) {
+    return launch.getInputs()[cast<BlockArgument>(argument).getArgNumber()];
+  }
+
+  format::Matrix matrix(Value view, int64_t rowStride, int64_t columnStride) const {
+    return {addresses.of(view), rowStride, columnStride};
+  }
+
+  format::Heads heads(Value view) const {
+    const Shape strides = layoutOf(view).strides;
+    return {addresses.of(view), strides[0], strides[1], strides[2]};
+  }
+
+  template <typename Op>
+  format::AttentionT attention(Op op, Value output, Value logSumExp) {
+    const ArrayRef<int64_t> query = shapeOf(op.getQuery());
+    const ArrayRef<int64_t> key = shapeOf(op.getKey());
+    format::AttentionT attention;
+    attention.batch = extentOf(query.take_front());
+    attention.query_length = query[1];
+    attention.key_length = key[1];
+    attention.heads = query[2];
+    attention.key_value_heads = key[2];
+    attention.head_size = query[3];
+    attention.scale = static_cast<float>(op.getScale());
+    attention.causal = op.getCausal();
+    if (op.getRandomKey()) {
+      attention.dropout = static_cast<float>(op.getRate());
+      attention.random_key = addresses.of(viewOf(op.getRandomKey()));
+    }
+    attention.query = heads(viewOf(op.getQuery()));
+    attention.key = heads(viewOf(op.getKey()));
+    attention.value = heads(viewOf(op.getValue()));
+    attention.output = heads(output);
+    attention.log_sum_exp = addresses.of(logSumExp);
+    return attention;
+  }
+
+  exec::LaunchOp launch;
+  const Addresses &addresses;
+  int64_t maxRows;
+};
+
+} // namespace
+
+format::OperationUnion describeLibraryCall(exec::LaunchOp launch, Operation *call,
+                                           const Addresses &addresses, int64_t maxRows) {
+  return TypeSwitch<Operation *, format::OperationUnion>(call)
+      .Case<MatmulOp, AttentionOp, AttentionGradientOp, ScatterAddOp>(
+          [&](auto op) { return asOperation(Describer(launch, addresses, maxRows).describe(op)); });
+}
+
+} // namespace dtc::compiler
