@@ -1,0 +1,205 @@
+#include "compiler/Preparation.h"
+
+#include "compiler/builder/ModelContents.h"
+#include "compiler/job/Checks.h"
+#include "compiler/job/Schema.h"
+#include "compiler/library/HuggingFace.h"
+#include "dtc/Error.h"
+#include "dtc/Models.h"
+#include "runtime/data/Data.h"
+#include "runtime/io/Glob.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <format>
+
+namespace dtc::compiler {
+namespace {
+
+/// Puts the place of `key` in the job before any InputError of `action`.
+auto blaming(const Job &job, const std::string &key, const auto &action) {
+  try {
+    return action();
+  } catch (const InputError &error) {
+    failAt(job.origins, key, error.what());
+  }
+}
+
+std::vector<std::string> listFiles(const Job &job, const std::string &key,
+                                   const std::vector<std::string> &patterns) {
+  std::vector<std::string> files;
+  for (const std::string &pattern : patterns)
+    for (const auto &file : blaming(job, key, [&] { return runtime::expandGlob({}, pattern); }))
+      files.push_back(file);
+  return files;
+}
+
+std::unique_ptr<format::DataT> describeData(const Job &job) {
+  const DataSettings &settings = job.data;
+  auto data = std::make_unique<format::DataT>();
+  if (!settings.text.empty()) {
+    data->kind = format::DataKind::Text;
+    data->files = listFiles(job, "data.text", settings.text);
+  } else if (!settings.tokens.empty()) {
+    data->kind = format::DataKind::Tokens;
+    data->files = listFiles(job, "data.tokens", settings.tokens);
+  } else {
+    data->kind = format::DataKind::Tensors;
+    data->files = listFiles(job, "data.tensors", settings.tensors);
+  }
+  data->eval_files = listFiles(job, "data.eval", settings.eval);
+  data->eval_fraction = settings.evalFraction;
+  data->sequence_length = settings.tensors.empty() ? settings.sequenceLength : 0;
+  data->token_bytes = settings.tokenDtype == TokenType::UInt32 ? 4 : 2;
+  data->shuffle = settings.shuffle;
+  return data;
+}
+
+/// The tokens that a language model predicts in each row.
+std::int64_t sequenceLength(const format::DataT &data) {
+  if (data.kind != format::DataKind::Tensors)
+    return data.sequence_length;
+  const std::string input(runtime::kInputIds);
+  const Shape row = runtime::openData(data, {input}).rowShape(input);
+  if (row.size() != 1 || row.front() < 2)
+    throw InputError(std::format("{}: tensor '{}' needs rows of at least 2 tokens, but a row has "
+                                 "the shape {}",
+                                 data.files.front(), input, toString(row)));
+  return row.front() - 1;
+}
+
+Model buildModel(Job &job, const format::DataT &data) {
+  ModelSettings &settings = job.model;
+  const Model model = [&] {
+    if (settings.mlp)
+      return models::mlp(*settings.mlp);
+    if (!settings.ir.empty())
+      return Model::load(settings.ir);
+    return buildHuggingFaceModel(settings, job.origins, sequenceLength(data));
+  }();
+  if (!settings.weights.empty())
+    return blaming(job, "model.weights", [&] { return model.withWeights(settings.weights); });
+  if (!settings.pretrained.empty())
+    return blaming(job, "model.pretrained", [&] { return model.withWeights(settings.pretrained); });
+  return model;
+}
+
+/// Returns the rows of one epoch.
+std::int64_t checkDataFeedsModel(const Job &job, const format::DataT &spec, const Model &model) {
+  std::vector<std::string> names;
+  for (const Declaration &input : model.inputs())
+    names.push_back(input.name);
+  return blaming(job, "data", [&] {
+    const runtime::Data data = runtime::openData(spec, names);
+    for (const Declaration &declared : model.inputs()) {
+      format::InputT input;
+      input.name = declared.name;
+      input.type = isFloat(declared.type) ? format::ElementType::F32 : format::ElementType::I64;
+      input.row_shape.assign(declared.shape.begin() + 1, declared.shape.end());
+      data.check(input);
+    }
+    return data.training.rows();
+  });
+}
+
+void checkFrozenPatterns(const Job &job, const Model &model) {
+  std::vector<std::string_view> names;
+  for (const Declaration &parameter : model.parameters())
+    names.emplace_back(parameter.name);
+  for (const std::string &pattern : job.model.frozen) {
+    const auto matches = [&](const Declaration &parameter) {
+      return ::fnmatch(pattern.c_str(), parameter.name.c_str(), 0) == 0;
+    };
+    if (std::ranges::none_of(model.parameters(), matches))
+      failAt(job.origins, "model.frozen",
+             std::format("'{}' matches no parameter{}", pattern,
+                         names.empty()
+                             ? ""
+                             : std::format("; the nearest is '{}'", nearest(pattern, names))));
+  }
+}
+
+std::pair<std::string, double> clipOf(const ClipSettings &clip) {
+  if (clip.globalNorm)
+    return {"global_norm", *clip.globalNorm};
+  if (clip.norm)
+    return {"norm", *clip.norm};
+  if (clip.value)
+    return {"value", *clip.value};
+  return {"none", 0};
+}
+
+PipelineSettings pipelineSettingsOf(const Job &job) {
+  const OptimizerSettings &optimizer = job.optimizer;
+  const ScheduleSettings &schedule = optimizer.schedule;
+  const auto [clip, clipLimit] = clipOf(optimizer.clip);
+  return {.batchSize = job.train.batchSize,
+          .microBatchSize = job.train.microBatchSize.value_or(0),
+          .replicas = job.parallel.data,
+          .seed = static_cast<std::uint64_t>(job.train.seed),
+          .frozen = job.model.frozen,
+          .optimizer = std::string(nameOf(optimizer.name)),
+          .momentum = optimizer.momentum,
+          .nesterov = optimizer.nesterov,
+          .beta1 = optimizer.beta1,
+          .beta2 = optimizer.beta2,
+          .epsilon = optimizer.epsilon,
+          .weightDecay = optimizer.weightDecay.value_or(0),
+          .l1 = optimizer.l1,
+          .excludeFromWeightDecay = optimizer.excludeFromWeightDecay,
+          .clip = clip,
+          .clipLimit = clipLimit,
+          .learningRate = optimizer.learningRate,
+          .schedule = std::string(nameOf(schedule.name)),
+          .minLearningRate = schedule.minLearningRate,
+          .warmupSteps = schedule.warmupSteps,
+          .decayStart = schedule.decayStart.value_or(schedule.warmupSteps),
+          .decaySteps = schedule.decaySteps.value_or(0)};
+}
+
+} // namespace
+
+PreparedJob prepare(const Job &given) {
+  Job job = checkedJob(given);
+  auto run = std::make_unique<format::RunT>();
+  run->data = describeData(job);
+  const Model model = buildModel(job, *run->data);
+  checkFrozenPatterns(job, model);
+
+  run->steps = fillDefaults(job, checkDataFeedsModel(job, *run->data, model));
+  run->seed = job.train.seed;
+  run->eval_every = job.train.evalEvery;
+  run->eval_rows = job.train.evalRows.value_or(0);
+  run->checkpoint = job.checkpoint.enabled;
+  run->job_yaml = job.toYaml();
+  for (const format::AttachmentT &attachment : model.contents().attachments)
+    run->attachments.push_back(std::make_unique<format::AttachmentT>(attachment));
+  return {.model = model, .settings = pipelineSettingsOf(job), .run = std::move(run)};
+}
+
+PreparedJob prepare(const Model &model, const TrainingSettings &settings) {
+  Job job = checkedSettings({.model = {.frozen = settings.frozen},
+                             .train = settings.train,
+                             .optimizer = settings.optimizer,
+                             .parallel = settings.parallel});
+  checkFrozenPatterns(job, model);
+  fillDefaults(job, /*rows=*/std::nullopt);
+  return {.model = model, .settings = pipelineSettingsOf(job)};
+}
+
+void checkTokenWidth(const Job &job, const format::ProgramT &program) {
+  constexpr std::int64_t kDefaultTokenValues = 1 << 16;
+  if (job.data.tokens.empty() || job.data.tokenDtype)
+    return;
+  for (const auto &input : program.inputs)
+    for (const format::IndexBound &bound : input->bounds)
+      if (bound.limit() > kDefaultTokenValues &&
+          runtime::openData(*program.run->data).hasRawTokens())
+        failAt(job.origins, "data.token_dtype",
+               std::format("must be given for raw token files, since the vocabulary of {} is "
+                           "above {}",
+                           bound.limit(), kDefaultTokenValues));
+}
+
+} // namespace dtc::compiler

@@ -1,0 +1,27 @@
+// Everything about a job that is settled before any pass runs.
+#pragma once
+
+#include "dtc/Compile.h"
+#include "passes/Pipeline.h"
+#include "runtime/format/Program_generated.h"
+
+#include <memory>
+
+namespace dtc::compiler {
+
+struct PreparedJob {
+  Model model;
+  PipelineSettings settings;
+  /// Null when the caller feeds its own batches.
+  std::unique_ptr<format::RunT> run;
+};
+
+/// Checks the job, opens its data, builds its model, and fills in its defaults.
+PreparedJob prepare(const Job &job);
+PreparedJob prepare(const Model &model, const TrainingSettings &settings);
+
+/// Throws InputError if the job leaves the width of its raw tokens to a default that cannot hold
+/// the vocabulary. Only the compiled program knows that size for any model.
+void checkTokenWidth(const Job &job, const format::ProgramT &program);
+
+} // namespace dtc::compiler

@@ -1,0 +1,48 @@
+// From a job or a model to a program. Bad input throws InputError.
+#pragma once
+
+#include "dtc/Job.h"
+#include "dtc/Model.h"
+#include "dtc/Program.h"
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace dtc {
+
+struct CompileOptions {
+  /// A folder that gets the IR after each pass, in numbered files that dtc-opt can replay.
+  std::filesystem::path dumpIr;
+};
+
+/// Reads the headers of the job's data and weights. The program refers to those files by name.
+Program compile(const Job &job, const CompileOptions &options = {});
+
+/// The parts of a job that remain when the caller brings the model and the batches.
+struct TrainingSettings {
+  /// `steps` only sets the length of the schedule. There are no epochs or held-out rows.
+  TrainSettings train;
+  OptimizerSettings optimizer;
+  ParallelSettings parallel;
+  /// Glob patterns of parameters that are not trained.
+  std::vector<std::string> frozen;
+};
+
+/// A program for dtc::Trainer.
+Program compile(const Model &model, const TrainingSettings &settings,
+                const CompileOptions &options = {});
+
+enum class ProgramPart : std::uint8_t {
+  /// Gives the state its first values.
+  Startup,
+  /// One step.
+  Main,
+};
+
+/// What one rank runs, as IR after the last pass, with the kernels that it launches.
+std::string printIr(const Job &job, ProgramPart part, int rank = 0,
+                    const CompileOptions &options = {});
+
+} // namespace dtc

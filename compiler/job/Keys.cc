@@ -1,0 +1,73 @@
+#include "compiler/job/Keys.h"
+
+#include <algorithm>
+#include <format>
+
+namespace dtc::compiler {
+namespace {
+
+std::string indent(std::string_view block) {
+  std::string indented;
+  for (const char letter : block)
+    indented.append(1, letter).append(letter == '\n' ? "  " : "");
+  return indented;
+}
+
+} // namespace
+
+Key Key::onlyFor(std::string_view what, std::function<bool()> condition) && {
+  owner = what;
+  applies = std::move(condition);
+  return std::move(*this);
+}
+
+void readKeys(const Keys &keys, const Entry &mapping) {
+  std::vector<std::string_view> names(keys.size());
+  std::ranges::transform(keys, names.begin(), &Key::name);
+  mapping.expectKeys(names);
+
+  for (const Key &key : keys) {
+    const Entry entry = mapping[key.name];
+    // On the command line, null is how any key of the file is taken back.
+    const bool isUnset = entry.isNull() && (key.isNullable || entry.isFromCommandLine());
+    if (!mapping.contains(key.name) || isUnset)
+      continue;
+    if (!key.applies())
+      entry.fail(std::format("applies only to {}", key.owner));
+    key.read(entry);
+  }
+}
+
+std::string writeKeys(const Keys &keys, const Keys &defaults) {
+  std::string block;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const std::string value = keys[i].write();
+    if (value.empty() || (!keys[i].applies() && value == defaults[i].write()))
+      continue;
+    block +=
+        std::format("\n{}:{}{}", keys[i].name, value.starts_with('\n') ? "" : " ", indent(value));
+  }
+  return block;
+}
+
+std::string Path::read(const Entry &entry) {
+  // ".." stays, since the folder before it may be a link.
+  std::filesystem::path path;
+  for (const std::filesystem::path &part : entry.folder() / entry.text())
+    if (part != ".")
+      path /= part;
+  return path;
+}
+
+Key unsupported(std::string_view name, Json off) {
+  return {.name = name,
+          .read =
+              [off = std::move(off)](const Entry &entry) {
+                if (entry.json() != off)
+                  entry.fail("is not supported yet");
+              },
+          .write = [] { return ""; },
+          .isNullable = true};
+}
+
+} // namespace dtc::compiler

@@ -1,0 +1,61 @@
+#include "compiler/job/Checks.h"
+#include "dtc/Models.h"
+
+#include <cmath>
+#include <format>
+
+namespace dtc::models {
+namespace {
+
+Value activate(const Value &x, Activation activation) {
+  switch (activation) {
+  case Activation::Tanh:
+    return tanh(x);
+  case Activation::Relu:
+    return relu(x);
+  case Activation::Gelu:
+    return gelu(x);
+  case Activation::None:
+    break;
+  }
+  return x;
+}
+
+Value dense(ModelBuilder &builder, const Value &x, const std::string &name, std::int64_t width,
+            bool hasBias) {
+  const std::int64_t inputs = x.shape().back();
+  const Uniform initializer = {.low = -1 / std::sqrt(inputs), .high = 1 / std::sqrt(inputs)};
+  const Value weight = builder.parameter(name + ".weight", {width, inputs}, initializer);
+  if (!hasBias)
+    return linear(x, weight);
+  return linear(x, weight, builder.parameter(name + ".bias", {width}, initializer));
+}
+
+Value lossOf(ModelBuilder &builder, const Value &output, Loss loss) {
+  if (loss == Loss::Mean)
+    return mean(output);
+  if (loss == Loss::CrossEntropy)
+    return crossEntropy(output, builder.input("y", {kRows}, DType::Int64));
+  const Value error = output - builder.input("y", output.shape());
+  return mean(error * error);
+}
+
+} // namespace
+
+Model mlp(const MlpSettings &settings) {
+  compiler::checkedSettings({.model = {.mlp = settings}});
+
+  ModelBuilder builder;
+  Value x = builder.input("x", {kRows, settings.sizes.front()});
+  const std::size_t layers = settings.sizes.size() - 1;
+  for (std::size_t layer = 0; layer < layers; ++layer) {
+    const std::string name = std::format("layers.{}", layer);
+    const auto scope = builder.scope(name);
+    x = dense(builder, x, name, settings.sizes[layer + 1],
+              settings.bias[settings.bias.size() == 1 ? 0 : layer]);
+    x = activate(x, layer + 1 < layers ? settings.activation : Activation::None).named(name);
+  }
+  return builder.finish(lossOf(builder, x, settings.loss));
+}
+
+} // namespace dtc::models

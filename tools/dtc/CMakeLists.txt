@@ -1,0 +1,5 @@
+add_executable(dtc dtc.cc)
+target_link_libraries(dtc PRIVATE dtc_cli dtc_compiler dtc_options)
+target_compile_definitions(dtc PRIVATE DTC_VERSION="${PROJECT_VERSION}")
+# `dtc train` ends by starting dtc-run.
+add_dependencies(dtc dtc-run)
