@@ -1,0 +1,7 @@
+add_subdirectory(common)
+add_subdirectory(dtc-run)
+if(DTC_BUILD_COMPILER)
+  add_subdirectory(dtc)
+  add_subdirectory(dtc-lsp-server)
+  add_subdirectory(dtc-opt)
+endif()

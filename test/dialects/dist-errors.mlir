@@ -1,0 +1,84 @@
+// RUN: dtc-opt %s --split-input-file --verify-diagnostics
+
+// expected-error @below {{unknown attribute "dist.grid"}}
+module attributes {dist.grid} {}
+
+// -----
+
+// expected-error @below {{must give each axis a positive size}}
+module attributes {dist.mesh = {data = 0}} {}
+
+// -----
+
+// expected-error @below {{expected replicated, split, partial or varying}}
+func.func private @f(tensor<2xf32, #dist.placed<data whole>>)
+
+// -----
+
+// expected-error @below {{mesh axis "data" is placed twice}}
+func.func private @f(tensor<2xf32, #dist.placed<data partial, data varying>>)
+
+// -----
+
+// expected-error @below {{dimension 0 is not a fixed one}}
+func.func private @f(tensor<?xf32, #dist.placed<tensor split(0)>>)
+
+// -----
+
+// expected-error @below {{3 groups do not divide 8}}
+func.func private @f(tensor<8xf32, #dist.placed<tensor split(0, 3)>>)
+
+// -----
+
+!partial = tensor<2xf32, #dist.placed<data partial>>
+module attributes {dist.mesh = {data = 2}} {
+  func.func @f(%a: !partial) {
+    // expected-error @below {{names axis 'tensor', which the mesh lacks}}
+    %0 = dist.all_reduce "tensor" %a : (!partial) -> tensor<2xf32>
+    return
+  }
+}
+
+// -----
+
+!partial = tensor<2xf32, #dist.placed<data partial>>
+module attributes {dist.mesh = {data = 2}} {
+  func.func @f(%a: !partial) {
+    // expected-error @below {{needs one result for each operand}}
+    dist.all_reduce "data" %a : (!partial) -> ()
+    return
+  }
+}
+
+// -----
+
+!partial = tensor<2xf32, #dist.placed<data partial>>
+module attributes {dist.mesh = {data = 2}} {
+  func.func @f(%a: tensor<2xf32>) {
+    // expected-error @below {{needs an operand that is partial on 'data'}}
+    %0 = dist.all_reduce "data" %a : (tensor<2xf32>) -> tensor<2xf32>
+    return
+  }
+}
+
+// -----
+
+!partial = tensor<2xf32, #dist.placed<data partial>>
+module attributes {dist.mesh = {data = 2}} {
+  func.func @f(%a: !partial) {
+    // expected-error @below {{must give 'tensor<2xf32>'}}
+    %0 = dist.all_reduce "data" %a : (!partial) -> !partial
+    return
+  }
+}
+
+// -----
+
+!partial = tensor<2xf32, #dist.placed<data partial>>
+module attributes {dist.mesh = {data = 2}} {
+  func.func @f(%a: !partial) {
+    // expected-error @below {{needs an operand that is varying on 'data'}}
+    %0 = dist.as_partial "data" %a : (!partial) -> !partial
+    return
+  }
+}
