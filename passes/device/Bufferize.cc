@@ -267,13 +267,12 @@ LogicalResult bufferize(func::FuncOp entry, KernelTable &kernels, int64_t maxRow
   if (entry.getNumArguments() != 0)
     return entry.emitOpError("is an entry point, so it cannot have arguments");
   eraseDeadOps(entry);
-  Region commands;
   Block &tensors = entry.front();
-  Bufferizer bufferizer(tensors, commands.emplaceBlock(), kernels, maxRows);
+  Bufferizer bufferizer(tensors, entry.getBody().emplaceBlock(), kernels, maxRows);
   for (Operation &op : tensors)
     if (failed(bufferizer.visit(&op)))
       return failure();
-  entry.getBody().takeBody(commands);
+  tensors.erase();
   updateType(entry);
   eraseDeadOps(entry);
   return success();
