@@ -60,9 +60,9 @@ def BuildStepPass : Dtc_Pass<"build-step"> {
     and no sum needs to be normalised afterwards.
 
     ```mlir
-    %w = train.run @weight[0]()
+    %w = train.run @weight[0] ()
     %total = train.total %w
-    %share = train.run @forward[0](%total)
+    %share = train.run @forward[0] (%total)
     %loss = train.total %share
     ```
   }];
