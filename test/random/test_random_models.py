@@ -1,0 +1,64 @@
+"""Random models and jobs go through every check pass.
+
+DTC_RANDOM_MODELS sets how many. A failure names the model's file and the command to repeat.
+"""
+
+import os
+import random
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from random_model import RandomModel
+
+BIN = Path(os.environ.get("DTC_BIN", Path(__file__).parents[2] / "build" / "bin"))
+SEEDS = range(int(os.environ.get("DTC_RANDOM_MODELS", "60")))
+
+# Adam's usual epsilon would blow up the rounding error of a gradient that is really zero.
+OPTIMIZERS = [
+    "optimizer=sgd l1=0.01 schedule=linear decay-steps=5",
+    "optimizer=momentum weight-decay=0.01",
+    "optimizer=momentum nesterov=true schedule=cosine warmup-steps=1 decay-start=1 decay-steps=4",
+    "optimizer=adamw epsilon=0.1 weight-decay=0.1",
+]
+CLIPS = [
+    "clip=none",
+    "clip=global_norm clip-limit=0.1",
+    "clip=norm clip-limit=0.05",
+    "clip=value clip-limit=0.05",
+]
+
+
+def check(seed, folder, passes):
+    file = folder / f"model-{seed}.mlir"
+    file.write_text(RandomModel(seed).draw())
+    command = [str(BIN / "dtc-opt"), str(file), "-o", os.devnull, *passes]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, f"{shlex.join(command)}\n{result.stderr}"
+
+
+def training_step(seed, replicas):
+    draw = random.Random(seed)
+    settings = f"{draw.choice(OPTIMIZERS)} {draw.choice(CLIPS)} learning-rate=0.1 seed={seed}"
+    return [
+        f"--dtc-training-step=batch-size={draw.randint(replicas, 9)} {settings}",
+        f"--dtc-data-parallel=replicas={replicas}",
+        f"--dtc-schedule-micro-batches=size={draw.randint(0, 4)}",
+    ]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_gradients(seed, tmp_path):
+    check(seed, tmp_path, ["--dtc-check-gradients=samples=3"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_lowering_keeps_the_meaning(seed, tmp_path):
+    passes = training_step(seed, replicas=1 + seed % 3)
+    check(seed, tmp_path, [*passes, "--dtc-check-meaning=pipeline=dtc-lower"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_compiled_code_agrees(seed, tmp_path):
+    check(seed, tmp_path, [*training_step(seed, replicas=1), "--dtc-check-compiled"])
