@@ -71,7 +71,7 @@ std::int64_t sequenceLength(const format::DataT &data) {
 
 Model buildModel(Job &job, const format::DataT &data) {
   ModelSettings &settings = job.model;
-  const Model model = [&] {
+  Model model = [&] {
     if (settings.mlp)
       return models::mlp(*settings.mlp);
     if (!settings.ir.empty())
@@ -107,17 +107,22 @@ void checkFrozenPatterns(const Job &job, const Model &model) {
   std::vector<std::string_view> names;
   for (const Declaration &parameter : model.parameters())
     names.emplace_back(parameter.name);
+  if (names.empty())
+    return;
+
+  std::vector<Declaration> trained = model.parameters();
   for (const std::string &pattern : job.model.frozen) {
     const auto matches = [&](const Declaration &parameter) {
       return ::fnmatch(pattern.c_str(), parameter.name.c_str(), 0) == 0;
     };
     if (std::ranges::none_of(model.parameters(), matches))
       failAt(job.origins, "model.frozen",
-             std::format("'{}' matches no parameter{}", pattern,
-                         names.empty()
-                             ? ""
-                             : std::format("; the nearest is '{}'", nearest(pattern, names))));
+             std::format("'{}' matches no parameter; the nearest is '{}'", pattern,
+                         nearest(pattern, names)));
+    std::erase_if(trained, matches);
   }
+  if (trained.empty())
+    failAt(job.origins, "model.frozen", "matches every parameter, so there is nothing to train");
 }
 
 std::pair<std::string, double> clipOf(const ClipSettings &clip) {

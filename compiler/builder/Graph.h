@@ -59,7 +59,7 @@ public:
 
   /// Adds an op whose builder is given the result's type.
   template <typename Op, typename... Arguments>
-  Value add(Arguments... arguments) {
+  Value add(const Arguments &...arguments) {
     mlir::OperationState state(location, Op::getOperationName());
     Op::build(*this, state, arguments...);
     return append(state);
@@ -68,7 +68,7 @@ public:
   /// Adds an op that infers its results, and returns the first. MLIR's own builders would abort
   /// where inference fails.
   template <typename Op, unsigned Results = 1, typename... Arguments>
-  Value infer(Arguments... arguments) {
+  Value infer(const Arguments &...arguments) {
     const llvm::SmallVector<mlir::Type> unknown(Results, getNoneType());
     mlir::OperationState state(location, Op::getOperationName());
     Op::build(*this, state, mlir::TypeRange(unknown), arguments...);
@@ -78,7 +78,7 @@ public:
 
   /// Adds an input or a state, and reads it.
   template <typename Op, typename... Arguments>
-  Value declare(const std::string &name, mlir::Type type, Arguments... arguments) {
+  Value declare(const std::string &name, mlir::Type type, const Arguments &...arguments) {
     mlir::OperationState state(location, Op::getOperationName());
     Op::build(*this, state, arguments...);
     addSymbol(name, state);

@@ -120,7 +120,10 @@ def test_sizes_past_two_to_the_31_are_exact(tmp_path: Path) -> None:
     path = write_job(job, tmp_path)
     dtc("compile", path, "-o", tmp_path / "program")
     printed = dtc("compile", path, "--print", "main").stdout
-    assert logits_bytes < max(map(int, re.findall(r"\d+", printed))) < 3 * logits_bytes
+    (arena_bytes,) = re.findall(r"exec.arena_bytes = (\d+)", printed)
+    # Whole copies of the logits, and 5% for all else: a size cut to 32 bits would miss that.
+    assert int(arena_bytes) > logits_bytes
+    assert int(arena_bytes) % logits_bytes < logits_bytes // 20
 
 
 def test_size_that_cannot_be_represented_is_an_error(tmp_path: Path) -> None:

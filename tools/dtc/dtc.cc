@@ -78,7 +78,11 @@ void addUnsupportedCommand(CLI::App &app, const std::string &name) {
 
 void defineCommands(CLI::App &app, Flags &flags) {
   app.set_version_flag("--version", "dtc " DTC_VERSION);
-  app.require_subcommand(1);
+  // Requiring one would hide the name of a misspelt command.
+  app.require_subcommand(0, 1)->callback([&app] {
+    if (app.get_subcommands().empty())
+      throw CLI::RequiredError("A command (train, compile or export)");
+  });
   app.footer("Example: dtc train examples/gpt/job.yaml --set data.text=my.txt");
   addTrainCommand(app, flags);
   addCompileCommand(app, flags);

@@ -109,6 +109,7 @@ TEST_CASE("Compiling a model refuses what cannot be trained") {
   const Model model = models::mlp();
   CHECK_REFUSED(compile(model, {.train = {.epochs = 2}}), "train.epochs");
   CHECK_REFUSED(compile(model, {.frozen = {"layer.0.bias"}}), "the nearest is 'layers.0.bias'");
+  CHECK_REFUSED(compile(model, {.frozen = {"*t", "*s"}}), "matches every parameter");
 
   ModelBuilder builder;
   const Value x = builder.input("x", {kRows});
