@@ -21,3 +21,6 @@ endfunction()
 
 add_subdirectory(runtime)
 add_subdirectory(io)
+if(DTC_BUILD_COMPILER)
+  add_subdirectory(compiler)
+endif()
