@@ -23,6 +23,10 @@ static format::ElementType describeElement(Type element) {
     return format::ElementType::F32;
   if (element.isF64())
     return format::ElementType::F64;
+  if (element.isBF16())
+    return format::ElementType::BF16;
+  if (element.isF16())
+    return format::ElementType::F16;
   return element.isInteger(1) ? format::ElementType::Bool : format::ElementType::I64;
 }
 

@@ -24,6 +24,10 @@ inline DType toDType(ElementType type) {
     return DType::Int64;
   case ElementType::Bool:
     return DType::Bool;
+  case ElementType::BF16:
+    return DType::BFloat16;
+  case ElementType::F16:
+    return DType::Float16;
   }
   throw InputError("the program has an unknown element type");
 }
