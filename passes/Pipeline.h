@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,72 @@ class OpPassManager;
 } // namespace mlir
 
 namespace dtc {
+
+struct AmpSettings {
+  /// bfloat16 or float16. Only float16 scales the loss.
+  std::string dtype = "bfloat16";
+  /// O1 or O2.
+  std::string level = "O1";
+  bool mainGrad = true;
+  bool useGuard = false;
+  std::vector<std::string> whiteList;
+  std::vector<std::string> blackList;
+  std::vector<std::string> blackValueNames;
+
+  double initLossScaling = 32768;
+  bool dynamicLossScaling = true;
+  std::int64_t incrEveryNSteps = 1000;
+  std::int64_t decrEveryNNanOrInf = 2;
+  double incrRatio = 2;
+  double decrRatio = 0.8;
+};
+
+struct RecomputeSettings {
+  /// Empty for every layer's output.
+  std::vector<std::string> checkpoints;
+  bool offload = false;
+  /// In bytes per rank, or 0 for none.
+  std::uint64_t memoryBudget = 0;
+};
+
+/// `microBatchSize` already agrees with `steps`.
+struct GradientMergeSettings {
+  std::int64_t steps = 1;
+  bool average = true;
+};
+
+struct LarsSettings {
+  double coefficient = 0.001;
+  double weightDecay = 0.0005;
+  double epsilon = 0;
+  std::vector<std::string> excludeFromWeightDecay;
+};
+
+struct LambSettings {
+  double weightDecay = 0.01;
+  std::vector<std::string> excludeFromWeightDecay;
+};
+
+struct DgcSettings {
+  std::int64_t rampupBeginStep = 0;
+  std::int64_t rampupStep = 1;
+  std::vector<double> sparsity = {0.999};
+  std::int64_t minElements = 16384;
+};
+
+struct LocalSgdSettings {
+  /// The period or, if adaptive, the first one.
+  std::int64_t steps = 1;
+  std::int64_t beginStep = 1;
+  bool adaptive = false;
+};
+
+struct AspSettings {
+  /// mask_1d, mask_2d_greedy or mask_2d_best.
+  std::string mask = "mask_1d";
+  /// Substrings of the names of weights that stay dense.
+  std::vector<std::string> exclude;
+};
 
 /// What the default pipeline needs to know of a job. Names are spelled as in the job file.
 struct PipelineSettings {
@@ -41,6 +108,15 @@ struct PipelineSettings {
   std::int64_t warmupSteps = 0;
   std::int64_t decayStart = 0;
   std::int64_t decaySteps = 0;
+
+  std::optional<AmpSettings> amp{};
+  std::optional<RecomputeSettings> recompute{};
+  std::optional<GradientMergeSettings> gradientMerge{};
+  std::optional<LarsSettings> lars{};
+  std::optional<LambSettings> lamb{};
+  std::optional<DgcSettings> dgc{};
+  std::optional<LocalSgdSettings> localSgd{};
+  std::optional<AspSettings> asp{};
 };
 
 /// Adds the passes that take a model to buffers at fixed offsets, ready for code generation.

@@ -2,6 +2,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -20,7 +21,7 @@ namespace dtc::dist {
 
 void DistDialect::initialize() {
   addAttributes<AxisPlacementAttr, PlacementAttr>();
-  addOperations<AllReduceOp, AsPartialOp>();
+  addOperations<AllReduceOp, AsPartialOp, SparseAllReduceOp>();
 }
 
 LogicalResult DistDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
@@ -167,8 +168,6 @@ static LogicalResult verifyTransition(Operation *op, StringRef axis, ArrayRef<Ki
   auto module = op->getParentOfType<ModuleOp>();
   if (!findAxis(module, axis))
     return op->emitOpError() << "names axis '" << axis << "', which the mesh lacks";
-  if (op->getNumOperands() != op->getNumResults())
-    return op->emitOpError("needs one result for each operand");
   const bool placed = !module->hasAttr(kLocalAttr);
   for (auto [input, result] : llvm::zip(op->getOperandTypes(), op->getResultTypes())) {
     if (placed && !llvm::is_contained(from, kindOn(input, axis)))
@@ -184,7 +183,18 @@ LogicalResult AsPartialOp::verify() {
   return verifyTransition(*this, getAxis(), {Kind::Varying, Kind::Replicated}, Kind::Partial);
 }
 
+LogicalResult SparseAllReduceOp::verify() {
+  if (kindOn(getNonzeros().getType(), getAxis()) != Kind::Replicated)
+    return emitOpError("needs a count that is the same on all ranks");
+  return verifyTransition(*this, getAxis(), Kind::Partial, Kind::Replicated);
+}
+
 LogicalResult AllReduceOp::verify() {
+  if (getNumOperands() != getNumResults())
+    return emitOpError("needs one result for each operand");
+  if (!llvm::all_equal(
+          llvm::map_range(getInputs(), [](Value input) { return getElementTypeOrSelf(input); })))
+    return emitOpError("needs operands of one element type");
   return verifyTransition(*this, getAxis(), Kind::Partial, Kind::Replicated);
 }
 

@@ -67,8 +67,22 @@ def Dist_AsPartialOp : Dist_Op<"as_partial"> {
 
 def Dist_AllReduceOp : Dist_Op<"all_reduce"> {
   let summary = "Sums partial tensors along an axis, in rank order, so that they are replicated";
-  let description = "The operands of one op form a bucket: they share one buffer and one message.";
-  let arguments = (ins StrAttr:$axis, Variadic<StaticShapeTensorOf<[F32]>>:$inputs);
-  let results = (outs Variadic<StaticShapeTensorOf<[F32]>>:$outputs);
+  let description = [{
+    The operands of one op form a bucket: they share one element type, buffer and message. 16-bit
+    terms are added in fp32, and their sum is rounded once.
+  }];
+  let arguments = (ins StrAttr:$axis, Variadic<StaticShapeTensorOf<[F32, BF16, F16]>>:$inputs);
+  let results = (outs Variadic<StaticShapeTensorOf<[F32, BF16, F16]>>:$outputs);
   let assemblyFormat = "$axis $inputs attr-dict `:` functional-type(operands, results)";
+}
+
+def Dist_SparseAllReduceOp : Dist_Op<"sparse_all_reduce"> {
+  let summary = "An all-reduce of a tensor with at most `nonzeros` elements that are not zero";
+  let description = "Only those elements and their indices travel, if that is less than all.";
+  let arguments = (ins StrAttr:$axis, StaticShapeTensorOf<[F32]>:$input,
+                       0DTensorOf<[I64]>:$nonzeros);
+  let results = (outs StaticShapeTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $axis $input `nonzeros` $nonzeros attr-dict `:` functional-type(operands, results)
+  }];
 }

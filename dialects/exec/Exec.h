@@ -22,6 +22,8 @@ namespace dtc::exec {
 inline constexpr llvm::StringLiteral kSlotAttr = "exec.slot";
 inline constexpr llvm::StringLiteral kOffsetAttr = "exec.offset";
 inline constexpr llvm::StringLiteral kArenaBytesAttr = "exec.arena_bytes";
+inline constexpr llvm::StringLiteral kScratchOffsetAttr = "exec.scratch_offset";
+inline constexpr llvm::StringLiteral kHostOffsetAttr = "exec.host_offset";
 
 /// Buffers start on a cache line, which also suits the widest vector.
 inline constexpr int64_t kAlignment = 64;

@@ -18,7 +18,8 @@ def Exec_Dialect : Dialect {
     the inputs their meaning. Such an op is skipped when its slot has no rows.
 
     The memory plan gives each buffer an `at` offset in the arena, each state and input an
-    `exec.offset`, and the module `exec.arena_bytes`.
+    `exec.offset`, and the module `exec.arena_bytes`. The arena ends with the kernels' scratch
+    memory, from `exec.scratch_offset`, and then the host buffers, from `exec.host_offset`.
   }];
   let useDefaultTypePrinterParser = 1;
 }
@@ -97,9 +98,10 @@ def Exec_ZeroIfEmptyOp : Exec_Op<"zero_if_empty", [Pure, AllTypesMatch<["input",
 
 def Exec_AllocOp : Exec_Op<"alloc"> {
   let summary = "Scratch memory, which lives from its first use to its last";
-  let arguments = (ins I64Attr:$bytes, OptionalAttr<I64Attr>:$offset);
+  let description = "`host` memory holds offloaded values. It is planned apart from the rest.";
+  let arguments = (ins I64Attr:$bytes, OptionalAttr<I64Attr>:$offset, UnitAttr:$host);
   let results = (outs Res<Exec_BufferType, "", [MemAlloc]>:$result);
-  let assemblyFormat = "$bytes (`at` $offset^)? attr-dict";
+  let assemblyFormat = "$bytes (`host` $host^)? (`at` $offset^)? attr-dict";
 }
 
 def Exec_ConstantOp : Exec_Op<"constant", [Pure]> {
@@ -153,11 +155,16 @@ def Exec_AllReduceOp : Exec_Op<"all_reduce"> {
   let summary = "Starts to sum a contiguous view over a mesh axis, in place";
   let description = [{
     The view may span padding between tensors, whose contents mean nothing. Nothing else may touch
-    it until the wait.
+    it until the wait. `nonzeros` is read at the start, and means what it does on
+    `dist.sparse_all_reduce`.
   }];
-  let arguments = (ins StrAttr:$axis, Arg<MemRefRankOf<[F32], [1]>, "", [MemRead, MemWrite]>:$view);
+  let arguments = (ins StrAttr:$axis,
+                       Arg<MemRefRankOf<[F32, BF16, F16], [1]>, "", [MemRead, MemWrite]>:$view,
+                       Arg<Optional<MemRefRankOf<[I64], [0]>>, "", [MemRead]>:$nonzeros);
   let results = (outs Exec_TicketType:$ticket);
-  let assemblyFormat = "$axis $view attr-dict `:` type($view)";
+  let assemblyFormat = [{
+    $axis $view attr-dict `:` type($view) (`nonzeros` $nonzeros^ `:` type($nonzeros))?
+  }];
   let hasVerifier = 1;
 }
 
@@ -165,4 +172,18 @@ def Exec_WaitOp : Exec_Op<"wait"> {
   let summary = "Waits for a collective to end";
   let arguments = (ins Exec_TicketType:$ticket);
   let assemblyFormat = "$ticket attr-dict";
+}
+
+def Exec_LoopOp : Exec_Op<"loop", [NoTerminator, SingleBlock]> {
+  let summary = "Repeats commands while a flag is set. More than `max_trips` trips are an error";
+  let arguments = (ins StrAttr:$name, MemRefRankOf<[I1], [0]>:$flag, I64Attr:$max_trips);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$name $flag `max_trips` $max_trips attr-dict `:` type($flag) $region";
+}
+
+def Exec_BranchOp : Exec_Op<"branch", [NoTerminator, SingleBlock]> {
+  let summary = "Runs one of two lists of commands, as a flag says";
+  let arguments = (ins MemRefRankOf<[I1], [0]>:$flag);
+  let regions = (region SizedRegion<1>:$then_region, SizedRegion<1>:$else_region);
+  let assemblyFormat = "$flag attr-dict `:` type($flag) $then_region `else` $else_region";
 }

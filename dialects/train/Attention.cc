@@ -57,6 +57,11 @@ LogicalResult AttentionOp::inferReturnTypes(MLIRContext *context, std::optional<
   return success();
 }
 
+double AttentionOp::countFlops(int64_t rows) {
+  return (getCausal() ? 2 : 4) * static_cast<double>(countElements(shapeOf(getQuery()), rows)) *
+         static_cast<double>(shapeOf(getKey())[kPositions]);
+}
+
 Terms AttentionOp::differentiate(Term gradient) {
   auto backward = gradient.builder().create<AttentionGradientOp>(
       getQuery(), getKey(), getValue(), getOutput(), getLogSumExp(), Value(gradient), getScale(),

@@ -14,6 +14,7 @@ dtc_tablegen(dtc_train_interfaces_generated TrainInterfaces.td
 dtc_mlir_library(dtc_train_dialect
   SOURCES
     Attention.cc
+    Control.cc
     Dialect.cc
     Einsum.cc
     Indexing.cc

@@ -45,6 +45,11 @@ LogicalResult TrainDialect::verifyOperationAttribute(Operation *op, NamedAttribu
       return op->emitError() << name << " must be a string";
     return success();
   }
+  if (name == kLowPrecisionAttr) {
+    if (!isa<UnitAttr>(attribute.getValue()))
+      return op->emitError() << name << " takes no value";
+    return success();
+  }
   if (name != kVersionAttr && name != kBatchSizeAttr && name != kMicroBatchSizeAttr)
     return op->emitError() << "unknown attribute " << name;
 

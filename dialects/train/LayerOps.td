@@ -1,6 +1,7 @@
 // Layers stay single ops through the training passes.
 
-def Train_LinearOp : Train_InferredOp<"linear", [HasGradient, HasDecomposition]> {
+def Train_LinearOp
+    : Train_InferredOp<"linear", [Train_PrefersLow, HasCost, HasGradient, HasDecomposition]> {
   let summary = "input weight^T + bias, over the last axis";
   let description = [{
     The weight is [out, in], as in PyTorch. With `in_out` it is [in, out], as in GPT-2 and Paddle.
@@ -11,7 +12,8 @@ def Train_LinearOp : Train_InferredOp<"linear", [HasGradient, HasDecomposition]>
   let assemblyFormat = "$input `,` $weight (`,` $bias^)? (`in_out` $in_out^)?" # functionalType;
 }
 
-def Train_EmbeddingOp : Train_InferredOp<"embedding", [HasGradient, HasIndices]> {
+def Train_EmbeddingOp
+    : Train_InferredOp<"embedding", [Train_NeedsFloat32, HasGradient, HasIndices]> {
   let summary = "Looks up rows of a table: result[..., :] = table[indices[...], :]";
   let description = "An index out of range gives NaN. The `padding` row gets no gradient.";
   let arguments = (ins Train_FloatTensor:$table, Train_IndexTensor:$indices,
@@ -30,7 +32,8 @@ def Train_ScatterAddOp : Train_InferredOp<"scatter_add", [Train_LibraryCall, Tra
       "$table `,` $indices `,` $updates (`padding` $padding^)?" # functionalType;
 }
 
-def Train_LayerNormOp : Train_InferredOp<"layer_norm", [HasGradient, HasDecomposition]> {
+def Train_LayerNormOp
+    : Train_InferredOp<"layer_norm", [Train_NeedsFloat32, HasGradient, HasDecomposition]> {
   let summary = "(input - mean) / sqrt(variance + epsilon) * weight + bias, over the last axis";
   let arguments = (ins Train_FloatTensor:$input, Train_FloatTensor:$weight,
                        Optional<Train_FloatTensor>:$bias, Train_Real:$epsilon);
@@ -38,14 +41,16 @@ def Train_LayerNormOp : Train_InferredOp<"layer_norm", [HasGradient, HasDecompos
   let assemblyFormat = "$input `,` $weight (`,` $bias^)? `epsilon` $epsilon" # functionalType;
 }
 
-def Train_RmsNormOp : Train_InferredOp<"rms_norm", [HasGradient, HasDecomposition]> {
+def Train_RmsNormOp
+    : Train_InferredOp<"rms_norm", [Train_NeedsFloat32, HasGradient, HasDecomposition]> {
   let summary = "input / sqrt(mean(input^2) + epsilon) * weight, over the last axis";
   let arguments = (ins Train_FloatTensor:$input, Train_FloatTensor:$weight, Train_Real:$epsilon);
   let results = (outs Train_FloatTensor:$result);
   let assemblyFormat = "$input `,` $weight `epsilon` $epsilon" # functionalType;
 }
 
-def Train_SoftmaxOp : Train_InferredOp<"softmax", [HasGradient, HasDecomposition]> {
+def Train_SoftmaxOp
+    : Train_InferredOp<"softmax", [Train_NeedsFloat32, HasGradient, HasDecomposition]> {
   let summary = "exp(input) / sum(exp(input)), over the last axis";
   let arguments = (ins Train_FloatTensor:$input);
   let results = (outs Train_FloatTensor:$result);
@@ -53,7 +58,8 @@ def Train_SoftmaxOp : Train_InferredOp<"softmax", [HasGradient, HasDecomposition
 }
 
 def Train_CrossEntropyOp
-    : Train_InferredOp<"cross_entropy", [HasGradient, HasDecomposition, HasIndices]> {
+    : Train_InferredOp<"cross_entropy",
+        [Train_NeedsFloat32, HasGradient, HasDecomposition, HasIndices]> {
   let summary = "The mean of -log(softmax(logits)[label]) over the labels that are not -100";
   let description = [{
     Classes lie along the last axis. With no such label the result is 0. Any other label out of
@@ -64,7 +70,7 @@ def Train_CrossEntropyOp
   let assemblyFormat = "operands" # functionalType;
 }
 
-def Train_RotaryOp : Train_InferredOp<"rotary", [HasGradient, HasDecomposition]> {
+def Train_RotaryOp : Train_InferredOp<"rotary", [Train_PrefersLow, HasGradient, HasDecomposition]> {
   let summary = "Rotary position embedding of [batch, positions, heads, head size]";
   let description = [{
     At position t, with head size d, elements i and i + d/2 turn as a pair (x, y) into
@@ -80,7 +86,8 @@ def Train_RotaryOp : Train_InferredOp<"rotary", [HasGradient, HasDecomposition]>
 }
 
 def Train_DropoutOp
-    : Train_InferredOp<"dropout", [Train_Stochastic, HasGradient, HasDecomposition]> {
+    : Train_InferredOp<"dropout",
+        [Train_FollowsInputs, Train_Stochastic, HasGradient, HasDecomposition]> {
   let summary = "input / (1 - rate) where `train.random` gives at least `rate`, and otherwise 0";
   let description = "Without a key it is the identity. The rate is compared as an fp32 number.";
   let arguments = (ins Train_FloatTensor:$input, Train_Real:$rate,
@@ -96,7 +103,8 @@ class Train_AttentionSyntax {
 }
 
 def Train_AttentionOp
-    : Train_InferredOp<"attention", [Train_Stochastic, Train_LibraryCall, HasGradient]>,
+    : Train_InferredOp<"attention",
+        [Train_PrefersLow, HasCost, Train_Stochastic, Train_LibraryCall, HasGradient]>,
       Train_AttentionSyntax {
   let summary = "dropout(softmax(scale * query key^T)) value, for each head";
   let description = [{

@@ -4,13 +4,7 @@ class Train_SameTypeOp<string mnemonic, string what, Type type, list<Trait> trai
     : Train_InferredOp<mnemonic, traits # [Train_Pointwise]> {
   let summary = what;
   let results = (outs type:$result);
-  let extraClassDefinition = [{
-    ::llvm::LogicalResult $cppClass::inferReturnTypes(
-        ::mlir::MLIRContext *, std::optional<::mlir::Location> location, Adaptor adaptor,
-        ::llvm::SmallVectorImpl<::mlir::Type> &types) {
-      return inferSameType(location, adaptor.getOperands(), types);
-    }
-  }];
+  let extraClassDefinition = sameTypeInference;
 }
 
 class Train_UnaryOp<string mnemonic, string what, list<Trait> traits = [HasGradient],
@@ -20,7 +14,8 @@ class Train_UnaryOp<string mnemonic, string what, list<Trait> traits = [HasGradi
   let assemblyFormat = "$input attr-dict `:` custom<Types>(type($input), type($result))";
 }
 
-class Train_BinaryOp<string mnemonic, string what, Type type, list<Trait> traits = [HasGradient]>
+class Train_BinaryOp<string mnemonic, string what, Type type,
+                     list<Trait> traits = [Train_FollowsInputs, HasGradient]>
     : Train_SameTypeOp<mnemonic, what, type, traits> {
   let arguments = (ins type:$lhs, type:$rhs);
   let assemblyFormat =
@@ -43,18 +38,18 @@ def Train_DeriveKeyOp : Train_BinaryOp<"derive_key", "`random::deriveKey(lhs, rh
                                        Train_IndexTensor, [Train_Internal]>;
 
 def Train_NotOp : Train_UnaryOp<"not", "not input", [], Train_BoolTensor>;
-def Train_NegOp : Train_UnaryOp<"neg", "-input">;
+def Train_NegOp : Train_UnaryOp<"neg", "-input", [Train_FollowsInputs, HasGradient]>;
 def Train_AbsOp : Train_UnaryOp<"abs", "|input|, whose gradient at 0 is 0">;
-def Train_ExpOp : Train_UnaryOp<"exp", "e to the power of input">;
-def Train_LogOp : Train_UnaryOp<"log", "The natural logarithm">;
+def Train_ExpOp : Train_UnaryOp<"exp", "e to the power of input", [Train_NeedsFloat32, HasGradient]>;
+def Train_LogOp : Train_UnaryOp<"log", "The natural logarithm", [Train_NeedsFloat32, HasGradient]>;
 def Train_SqrtOp : Train_UnaryOp<"sqrt", "The square root">;
-def Train_TanhOp : Train_UnaryOp<"tanh", "The hyperbolic tangent">;
+def Train_TanhOp : Train_UnaryOp<"tanh", "The hyperbolic tangent", [Train_FollowsInputs, HasGradient]>;
 def Train_ErfOp : Train_UnaryOp<"erf", "The error function">;
 def Train_SinOp : Train_UnaryOp<"sin", "The sine">;
 def Train_CosOp : Train_UnaryOp<"cos", "The cosine">;
 
 class Train_ActivationOp<string mnemonic, string what>
-    : Train_UnaryOp<mnemonic, what, [HasGradient, HasDecomposition]>;
+    : Train_UnaryOp<mnemonic, what, [Train_FollowsInputs, HasGradient, HasDecomposition]>;
 
 def Train_ReluOp : Train_ActivationOp<"relu", "max(input, 0), whose gradient at 0 is 0">;
 def Train_SigmoidOp : Train_ActivationOp<"sigmoid", "1 / (1 + exp(-input))">;

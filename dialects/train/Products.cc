@@ -46,6 +46,15 @@ LogicalResult MatmulOp::inferReturnTypes(MLIRContext *, std::optional<Location> 
   return success();
 }
 
+double MatmulOp::countFlops(int64_t rows) {
+  const Einsum einsum = *Einsum::parse(getEquation());
+  auto products = static_cast<double>(countElements(shapeOf(getResult()), rows));
+  for (auto [letter, size] : llvm::zip(einsum.lhs, shapeOf(getLhs())))
+    if (!einsum.result.contains(letter))
+      products *= static_cast<double>(countElements(size, rows));
+  return 2 * products;
+}
+
 Terms MatmulOp::differentiate(Term gradient) {
   const Einsum einsum = *Einsum::parse(getEquation());
   return {multiply(einsum.lhsGradient(), gradient, getRhs()),
@@ -71,6 +80,11 @@ LogicalResult LinearOp::inferReturnTypes(MLIRContext *, std::optional<Location> 
   if (const Value bias = adaptor.getBias())
     return expectType(location, "the bias", bias, outputs, input.getElementType());
   return success();
+}
+
+double LinearOp::countFlops(int64_t rows) {
+  return 2 * static_cast<double>(countElements(shapeOf(getResult()), rows)) *
+         static_cast<double>(shapeOf(getInput()).back());
 }
 
 static std::string equationOf(LinearOp linear) {

@@ -93,7 +93,8 @@ LogicalResult CommitOp::verifySymbolUses(SymbolTableCollection &symbols) {
     if (!state)
       return emitOpError() << "writes " << name << ", which is not a state";
     // Placements count here: an unreduced gradient must never reach a replicated parameter.
-    if (state.getType() != value.getType())
+    auto type = cast<RankedTensorType>(state.getType());
+    if (value.getType() != type && value.getType() != type.dropEncoding())
       return emitOpError() << "writes " << value.getType() << " to " << name << ", which is "
                            << state.getType();
   }
@@ -140,6 +141,26 @@ LogicalResult TotalOp::inferReturnTypes(MLIRContext *, std::optional<Location> l
 LogicalResult AccumulateOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
                                              Adaptor adaptor, SmallVectorImpl<Type> &types) {
   return inferSameType(location, adaptor.getOperands(), types);
+}
+
+LogicalResult ReplicaSumOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
+                                             Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  if (hasRows(shapeOf(adaptor.getInput())))
+    return emitOptionalError(location, "a sum over replicas cannot have rows");
+  types.push_back(adaptor.getInput().getType());
+  return success();
+}
+
+LogicalResult ScaleGradientOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                                Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  types.push_back(adaptor.getInput().getType());
+  return success();
+}
+
+Terms ScaleGradientOp::decompose(TermBuilder &term) { return {term(getInput())}; }
+
+Terms ScaleGradientOp::differentiate(Term gradient) {
+  return {gradient * gradient.with(getScale()).cast(gradient.element())};
 }
 
 } // namespace dtc::train

@@ -6,7 +6,9 @@ def Train_StateOp : Train_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">,
   let description = [{
     All state is declared, so checkpoints and export need to know no feature. The initial value is
     a number, `dense<...>` elements, `#train.normal`, `#train.uniform` or `#train.loaded`. State
-    that is `like` a parameter has its shape and follows its placement.
+    that is `like` a parameter has its shape and follows its placement. Each replica has a value
+    of its own for state that is `per_replica`. `derived` state is a function of the parameters,
+    which `@refresh` computes.
 
     ```mlir
     train.state parameter @w : tensor<8x4xf32> = #train.normal<0.02>
@@ -15,8 +17,10 @@ def Train_StateOp : Train_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">,
   }];
   let arguments = (ins Train_Role:$role, SymbolNameAttr:$sym_name,
                        OptionalAttr<FlatSymbolRefAttr>:$like, TypeAttrOf<Train_Tensor>:$type,
-                       AnyAttr:$initial);
-  let assemblyFormat = "$role $sym_name (`like` $like^)? attr-dict `:` $type `=` $initial";
+                       AnyAttr:$initial, UnitAttr:$per_replica);
+  let assemblyFormat = [{
+    $role $sym_name (`like` $like^)? (`per_replica` $per_replica^)? attr-dict `:` $type `=` $initial
+  }];
   let hasVerifier = 1;
 }
 
@@ -68,14 +72,26 @@ def Train_RunOp : Train_Op<"run", [Pure, Train_Internal,
 }
 
 def Train_TotalOp : Train_InferredOp<"total", [Train_Internal]> {
-  let summary = "The sum of a fragment's result over this replica's micro-batches";
+  let summary = "The sum of a fragment's result over the step's micro-batches";
   let description = [{
     Until micro-batches are scheduled there is one slot, so this is the identity. Scheduling
-    replaces it with running sums.
+    replaces it with running sums. A `local` total takes only this replica's micro-batches.
   }];
-  let arguments = (ins Train_FloatTensor:$input);
+  let arguments = (ins Train_FloatTensor:$input, UnitAttr:$local);
   let results = (outs Train_FloatTensor:$result);
-  let assemblyFormat = "$input attr-dict `:` custom<Types>(type($input), type($result))";
+  let assemblyFormat =
+      "(`local` $local^)? $input attr-dict `:` custom<Types>(type($input), type($result))";
+}
+
+def Train_ReplicaSumOp : Train_InferredOp<"replica_sum", [Train_Internal]> {
+  let summary = "The sum of a value over the replicas, and so the identity while there is one";
+  let description = [{
+    `nonzeros` promises that no replica's value has more elements that are not zero, so only those
+    have to travel. It is the same on all replicas.
+  }];
+  let arguments = (ins Train_FloatTensor:$input, Optional<Train_Count>:$nonzeros);
+  let results = (outs Train_FloatTensor:$result);
+  let assemblyFormat = "$input (`nonzeros` $nonzeros^)?" # functionalType;
 }
 
 def Train_AccumulateOp : Train_InferredOp<"accumulate", [Train_Internal]> {
@@ -84,4 +100,26 @@ def Train_AccumulateOp : Train_InferredOp<"accumulate", [Train_Internal]> {
   let results = (outs Train_FloatTensor:$result);
   let assemblyFormat =
       "$sum `,` $term attr-dict `:` custom<Types>(type($sum), type($term), type($result))";
+}
+
+class Train_IdentityOp<string mnemonic, string what, list<Trait> traits = []>
+    : Train_InferredOp<mnemonic, traits # [Train_Internal]> {
+  let summary = what;
+  let arguments = (ins Train_Tensor:$input);
+  let results = (outs Train_Tensor:$result);
+  let assemblyFormat = "$input attr-dict `:` custom<Types>(type($input), type($result))";
+  let extraClassDefinition = sameTypeInference;
+}
+
+def Train_BarrierOp : Train_IdentityOp<"barrier",
+    "The input, but as a value that CSE takes for another one. It costs nothing", [Train_View]>;
+def Train_OffloadOp : Train_IdentityOp<"offload", "A copy in host memory">;
+def Train_PrefetchOp : Train_IdentityOp<"prefetch", "A copy, on the device, of an offloaded value">;
+
+def Train_ScaleGradientOp
+    : Train_InferredOp<"scale_gradient", [Train_Internal, HasGradient, HasDecomposition]> {
+  let summary = "The input, whose gradient is multiplied by `scale`";
+  let arguments = (ins Train_FloatTensor:$input, Train_Scalar:$scale);
+  let results = (outs Train_FloatTensor:$result);
+  let assemblyFormat = "operands" # functionalType;
 }

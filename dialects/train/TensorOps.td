@@ -41,7 +41,8 @@ def Train_RandomOp : Train_Op<"random", [Pure, Train_Internal]> {
   let assemblyFormat = "$key" # functionalType;
 }
 
-def Train_BroadcastOp : Train_Op<"broadcast", [Pure, Train_View, HasGradient]> {
+def Train_BroadcastOp
+    : Train_Op<"broadcast", [Train_FollowsInputs, Pure, Train_View, HasGradient]> {
   let summary = "Repeats a tensor along new axes";
   let description = [{
     `axes` gives, in rising order, the place of each of the input's axes in the result.
@@ -57,7 +58,7 @@ def Train_BroadcastOp : Train_Op<"broadcast", [Pure, Train_View, HasGradient]> {
   let hasFolder = 1;
 }
 
-def Train_ReshapeOp : Train_Op<"reshape", [Pure, Train_View, HasGradient]> {
+def Train_ReshapeOp : Train_Op<"reshape", [Train_FollowsInputs, Pure, Train_View, HasGradient]> {
   let summary = "The same elements, in the same order, in another shape. `?` stays as it is";
   let arguments = (ins Train_Tensor:$input);
   let results = (outs Train_Tensor:$result);
@@ -66,7 +67,8 @@ def Train_ReshapeOp : Train_Op<"reshape", [Pure, Train_View, HasGradient]> {
   let hasFolder = 1;
 }
 
-def Train_TransposeOp : Train_InferredOp<"transpose", [Train_View, HasGradient]> {
+def Train_TransposeOp
+    : Train_InferredOp<"transpose", [Train_FollowsInputs, Train_View, HasGradient]> {
   let summary = "Axis i of the result is axis `permutation[i]` of the input. `?` stays first";
   let arguments = (ins Train_Tensor:$input, DenseI64ArrayAttr:$permutation);
   let results = (outs Train_Tensor:$result);
@@ -74,7 +76,7 @@ def Train_TransposeOp : Train_InferredOp<"transpose", [Train_View, HasGradient]>
   let hasFolder = 1;
 }
 
-def Train_SliceOp : Train_InferredOp<"slice", [Train_View, HasGradient]> {
+def Train_SliceOp : Train_InferredOp<"slice", [Train_FollowsInputs, Train_View, HasGradient]> {
   let summary = "Indices [begin, end) along one fixed axis";
   let description = [{
     ```mlir
@@ -87,14 +89,15 @@ def Train_SliceOp : Train_InferredOp<"slice", [Train_View, HasGradient]> {
   let hasFolder = 1;
 }
 
-def Train_ConcatOp : Train_InferredOp<"concat", [HasGradient]> {
+def Train_ConcatOp : Train_InferredOp<"concat", [Train_FollowsInputs, HasGradient]> {
   let summary = "Joins tensors along one fixed axis";
   let arguments = (ins Variadic<Train_Tensor>:$inputs, Train_Int:$axis);
   let results = (outs Train_Tensor:$result);
   let assemblyFormat = "$inputs `axis` $axis" # functionalType;
 }
 
-def Train_ReduceOp : Train_InferredOp<"reduce", [HasGradient, HasDecomposition]> {
+def Train_ReduceOp
+    : Train_InferredOp<"reduce", [Train_NeedsFloat32, HasGradient, HasDecomposition]> {
   let summary = "The sum or maximum over some axes, given in rising order, which disappear";
   let description = [{
     Tied maxima share the gradient.
@@ -113,14 +116,15 @@ def Train_ReduceOp : Train_InferredOp<"reduce", [HasGradient, HasDecomposition]>
   }];
 }
 
-def Train_MeanOp : Train_InferredOp<"mean", [HasGradient, HasDecomposition]> {
+def Train_MeanOp : Train_InferredOp<"mean", [Train_NeedsFloat32, HasGradient, HasDecomposition]> {
   let summary = "The mean over some axes, given in rising order, which disappear";
   let arguments = (ins Train_FloatTensor:$input, DenseI64ArrayAttr:$axes);
   let results = (outs Train_FloatTensor:$result);
   let assemblyFormat = "$input `over` $axes" # functionalType;
 }
 
-def Train_MatmulOp : Train_InferredOp<"matmul", [Train_LibraryCall, HasGradient]> {
+def Train_MatmulOp
+    : Train_InferredOp<"matmul", [Train_PrefersLow, HasCost, Train_LibraryCall, HasGradient]> {
   let summary = "A product of two tensors, in einsum notation, plus an optional addend";
   let description = [{
     Each letter stands at most once in each of the three parts, and in at least two of them.
@@ -136,7 +140,8 @@ def Train_MatmulOp : Train_InferredOp<"matmul", [Train_LibraryCall, HasGradient]
   let assemblyFormat = "$equation $lhs `,` $rhs (`plus` $addend^)?" # functionalType;
 }
 
-def Train_GatherOp : Train_InferredOp<"gather", [HasGradient, HasDecomposition, HasIndices]> {
+def Train_GatherOp
+    : Train_InferredOp<"gather", [Train_FollowsInputs, HasGradient, HasDecomposition, HasIndices]> {
   let summary = "Picks one element along the last axis: result[...] = input[..., indices[...]]";
   let description = "An index out of range gives NaN.";
   let arguments = (ins Train_FloatTensor:$input, Train_IndexTensor:$indices);

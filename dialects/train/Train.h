@@ -13,10 +13,15 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
+#include <array>
+
 namespace dtc::train {
 
 /// The newest version of the model syntax.
 inline constexpr int64_t kSyntaxVersion = 1;
+inline constexpr int64_t kMaxTrips = int64_t{1} << 20;
+/// Of loops and branches within each other.
+inline constexpr int kMaxNesting = 8;
 /// The label that a loss leaves out, as in PyTorch.
 inline constexpr int64_t kIgnoredLabel = -100;
 
@@ -25,6 +30,12 @@ inline constexpr llvm::StringLiteral kModelFunction = "model";
 inline constexpr llvm::StringLiteral kStartupFunction = "startup";
 inline constexpr llvm::StringLiteral kStepFunction = "step";
 inline constexpr llvm::StringLiteral kEvalFunction = "eval";
+/// Optional. Computes the derived states, after start-up and whenever a parameter is overwritten.
+inline constexpr llvm::StringLiteral kRefreshFunction = "refresh";
+/// Optional. Runs after the last step, and leaves all replicas with the same parameters.
+inline constexpr llvm::StringLiteral kFinishFunction = "finish";
+inline constexpr std::array kEntryPoints{kStartupFunction, kStepFunction, kEvalFunction,
+                                         kRefreshFunction, kFinishFunction};
 
 // On the module.
 inline constexpr llvm::StringLiteral kVersionAttr = "train.version";
@@ -33,6 +44,7 @@ inline constexpr llvm::StringLiteral kMicroBatchSizeAttr = "train.micro_batch_si
 // On any op.
 inline constexpr llvm::StringLiteral kScopeAttr = "train.scope";
 inline constexpr llvm::StringLiteral kNameAttr = "train.name";
+inline constexpr llvm::StringLiteral kLowPrecisionAttr = "train.low_precision";
 // Each result of an entry point is a named metric or, until the optimizer consumes it, the
 // gradient of a parameter.
 inline constexpr llvm::StringLiteral kMetricAttr = "train.metric";
@@ -52,6 +64,12 @@ template <typename Op>
 class View : public mlir::OpTrait::TraitBase<Op, View> {};
 template <typename Op>
 class LibraryCall : public mlir::OpTrait::TraitBase<Op, LibraryCall> {};
+template <typename Op>
+class PrefersLow : public mlir::OpTrait::TraitBase<Op, PrefersLow> {};
+template <typename Op>
+class NeedsFloat32 : public mlir::OpTrait::TraitBase<Op, NeedsFloat32> {};
+template <typename Op>
+class FollowsInputs : public mlir::OpTrait::TraitBase<Op, FollowsInputs> {};
 template <typename Op>
 class Internal : public mlir::OpTrait::TraitBase<Op, Internal> {};
 

@@ -4,6 +4,7 @@ include "mlir/IR/BuiltinAttributes.td"
 include "mlir/IR/OpAsmInterface.td"
 
 include "dialects/train/StructureOps.td"
+include "dialects/train/ControlOps.td"
 include "dialects/train/PointwiseOps.td"
 include "dialects/train/TensorOps.td"
 include "dialects/train/LayerOps.td"

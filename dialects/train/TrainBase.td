@@ -19,8 +19,11 @@ def Train_Dialect : Dialect {
 
     `?` is the number of rows in the micro-batch. It is the only open size, and only comes first.
 
-    Any op may carry `train.scope`, its layer, and `train.name`, its result's name. The module may
-    carry `train.version`, the version of this syntax, which is 1 when absent.
+    Any op may carry `train.scope`, its layer, and `train.name`, its result's name, and
+    `train.low_precision`, which puts it in mixed precision's guarded region. The module may carry
+    `train.version`, the version of this syntax, which is 1 when absent.
+
+    An op on 16-bit floats computes in fp32 and rounds each result once.
   }];
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
@@ -35,12 +38,14 @@ class Train_TensorOf<list<Type> elements, string what>
   let summary = "tensor of " # what # " with at most 8 axes and 2^48 elements, '?' only first, and no size 0";
 }
 
-def Train_Tensor : Train_TensorOf<[F32, F64, I64, I1], "f32, f64, i64 or i1">;
-def Train_NumberTensor : Train_TensorOf<[F32, F64, I64], "numbers">;
-def Train_FloatTensor : Train_TensorOf<[F32, F64], "floats">;
+def Train_Tensor : Train_TensorOf<[F32, F64, BF16, F16, I64, I1], "floats, i64 or i1">;
+def Train_NumberTensor : Train_TensorOf<[F32, F64, BF16, F16, I64], "numbers">;
+def Train_FloatTensor : Train_TensorOf<[F32, F64, BF16, F16], "floats">;
 def Train_IndexTensor : Train_TensorOf<[I64], "i64">;
 def Train_BoolTensor : Train_TensorOf<[I1], "i1">;
 def Train_Scalar : 0DTensorOf<[F32]>;
+def Train_Flag : 0DTensorOf<[I1]>;
+def Train_Count : 0DTensorOf<[I64]>;
 def Train_Key : 0DTensorOf<[I64]>;
 
 //===------------------------------------------------------------------------------------------===//
@@ -66,7 +71,8 @@ def Train_Role : Train_Enum<"Role", "what a state is for", [
   I32EnumAttrCase<"Parameter", 0, "parameter">,
   I32EnumAttrCase<"Frozen", 1, "frozen">,
   I32EnumAttrCase<"Optimizer", 2, "optimizer">,
-  I32EnumAttrCase<"Counter", 3, "counter">]>;
+  I32EnumAttrCase<"Counter", 3, "counter">,
+  I32EnumAttrCase<"Derived", 4, "derived">]>;
 
 def Train_Predicate : Train_Enum<"Predicate", "a comparison", [
   I32EnumAttrCase<"Equal", 0, "eq">,
@@ -125,6 +131,14 @@ class Train_Op<string mnemonic, list<Trait> traits = []> : Op<Train_Dialect, mne
 // A pure op whose result types follow from its operands. Inference is also its verifier.
 class Train_InferredOp<string mnemonic, list<Trait> traits = []>
     : Train_Op<mnemonic, traits # [Pure, InferTypeOpAdaptor]> {
+  // For ops whose operands and result all have one type.
+  code sameTypeInference = [{
+    ::llvm::LogicalResult $cppClass::inferReturnTypes(
+        ::mlir::MLIRContext *, std::optional<::mlir::Location> location, Adaptor adaptor,
+        ::llvm::SmallVectorImpl<::mlir::Type> &types) {
+      return inferSameType(location, adaptor.getOperands(), types);
+    }
+  }];
   code declarations = "";
   let extraClassDeclaration = declarations # [{
     static bool isCompatibleReturnTypes(::mlir::TypeRange inferred, ::mlir::TypeRange actual) {

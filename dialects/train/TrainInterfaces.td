@@ -39,6 +39,13 @@ def Train_Indexing : Train_Interface<"Indexing"> {
                                  "getIndexRange">];
 }
 
+def Train_Costly : Train_Interface<"Costly"> {
+  let description = "An op that does much more work than it has elements.";
+  let methods = [InterfaceMethod<"Its floating-point operations on so many rows.", "double",
+                                 "countFlops", (ins "int64_t":$rows)>];
+}
+
+defvar HasCost = DeclareOpInterfaceMethods<Train_Costly>;
 defvar HasIndices = DeclareOpInterfaceMethods<Train_Indexing>;
 defvar HasGradient = DeclareOpInterfaceMethods<Train_Differentiable>;
 defvar HasDecomposition = DeclareOpInterfaceMethods<Train_Decomposable>;
@@ -53,6 +60,10 @@ def Train_Pointwise : Train_Trait<"Pointwise">;
 def Train_View : Train_Trait<"View">;
 // Back ends run the op through a library or a hand-written kernel, not generated code.
 def Train_LibraryCall : Train_Trait<"LibraryCall">;
+// Mixed precision's white, black and grey lists.
+def Train_PrefersLow : Train_Trait<"PrefersLow">;
+def Train_NeedsFloat32 : Train_Trait<"NeedsFloat32">;
+def Train_FollowsInputs : Train_Trait<"FollowsInputs">;
 // Passes make the op. It is not part of the model syntax, and may change between releases.
 def Train_Internal : Train_Trait<"Internal">;
 

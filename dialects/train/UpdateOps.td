@@ -70,3 +70,29 @@ def Train_AdamOp : Train_UpdateOp<"adam"> {
                       Train_FloatTensor:$new_moment2);
   let assemblyFormat = "operands" # functionalType;
 }
+
+def Train_AdamDirectionOp : Train_UpdateOp<"adam_direction"> {
+  let summary = "Adam's new moments, and the direction that LAMB scales";
+  let description = [{
+    With m and v as in `train.adam`, the direction is
+    `m / (1 - beta1_power) / (sqrt(v / (1 - beta2_power)) + epsilon)`.
+  }];
+  let arguments = (ins Train_FloatTensor:$gradient, Train_FloatTensor:$moment1,
+                       Train_FloatTensor:$moment2, Train_Scalar:$beta1_power,
+                       Train_Scalar:$beta2_power, Train_Real:$beta1, Train_Real:$beta2,
+                       Train_Real:$epsilon);
+  let results = (outs Train_FloatTensor:$direction, Train_FloatTensor:$new_moment1,
+                      Train_FloatTensor:$new_moment2);
+  let assemblyFormat = "operands" # functionalType;
+}
+
+def Train_TopKOp : Train_InferredOp<"top_k", [Train_Internal, Train_LibraryCall]> {
+  let summary = "True at the `count` elements that are largest in magnitude";
+  let description = [{
+    Ties go to the lower row-major index, and NaN is larger than any number. A count past the number
+    of elements takes them all.
+  }];
+  let arguments = (ins Train_TensorOf<[F32], "f32">:$input, Train_Count:$count);
+  let results = (outs Train_BoolTensor:$result);
+  let assemblyFormat = "operands" # functionalType;
+}

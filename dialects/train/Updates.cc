@@ -88,17 +88,42 @@ LogicalResult AdamOp::inferReturnTypes(MLIRContext *, std::optional<Location> lo
   return inferUpdated(location, adaptor.getOperands(), 4, 3, types);
 }
 
+template <typename Op>
+static std::pair<Term, Term> advanceMoments(TermBuilder &term, Op op) {
+  const Term gradient = term(op.getGradient());
+  return {op.getBeta1() * term(op.getMoment1()) + oneMinus(op.getBeta1()) * gradient,
+          op.getBeta2() * term(op.getMoment2()) + oneMinus(op.getBeta2()) * gradient * gradient};
+}
+
 Terms AdamOp::decompose(TermBuilder &term) {
   const Term rate = term(getRate());
   const Term stepSize = rate / (1 - term(getBeta1Power()));
   const Term correction = sqrt(1 - term(getBeta2Power()));
-  const Term gradient = term(getGradient());
-  const Term m = getBeta1() * term(getMoment1()) + oneMinus(getBeta1()) * gradient;
-  const Term v = getBeta2() * term(getMoment2()) + oneMinus(getBeta2()) * gradient * gradient;
+  const auto [m, v] = advanceMoments(term, *this);
   Term parameter = term(getParameter());
   if (getDecay() != 0)
     parameter = parameter * (1 - rate * getDecay());
   return {parameter - m / (sqrt(v) / correction + getEpsilon()) * stepSize, m, v};
+}
+
+LogicalResult AdamDirectionOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
+                                                Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  return inferUpdated(location, adaptor.getOperands(), 3, 3, types);
+}
+
+Terms AdamDirectionOp::decompose(TermBuilder &term) {
+  const Term correction1 = 1 - term(getBeta1Power());
+  const Term correction2 = 1 - term(getBeta2Power());
+  const auto [m, v] = advanceMoments(term, *this);
+  return {m / correction1 / (sqrt(v / correction2) + getEpsilon()), m, v};
+}
+
+LogicalResult TopKOp::inferReturnTypes(MLIRContext *context, std::optional<Location> location,
+                                       Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  if (hasRows(shapeOf(adaptor.getInput())))
+    return emitOptionalError(location, "the input cannot have rows");
+  types.push_back(typeOf(adaptor.getInput()).clone(IntegerType::get(context, 1)));
+  return success();
 }
 
 } // namespace dtc::train

@@ -91,7 +91,7 @@ private:
     const Value bucket =
         view({last.buffer, Layout::contiguous(count)}, typeOf(reduce.getResult(0)).clone(count));
     inFlight[reduce] = builder.create<exec::AllReduceOp>(builder.getType<exec::TicketType>(),
-                                                         reduce.getAxis(), bucket);
+                                                         reduce.getAxis(), bucket, nullptr);
   }
 
   void translate(CommitOp commit) {

@@ -24,8 +24,7 @@ LogicalResult checkDeclaration(Operation *op) {
   if (!isa<StateOp, InputOp>(op))
     return emitError(op->getLoc(), "a model holds only train.input, train.state and @model");
   const StringRef name = SymbolTable::getSymbolName(op);
-  if (name.empty() || name.starts_with(kReservedPrefix) ||
-      llvm::is_contained({kStartupFunction, kStepFunction, kEvalFunction}, name))
+  if (name.empty() || name.starts_with(kReservedPrefix) || llvm::is_contained(kEntryPoints, name))
     return emitError(op->getLoc()) << "the name '" << name << "' is reserved";
   auto state = dyn_cast<StateOp>(op);
   if (!state)

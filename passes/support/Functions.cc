@@ -16,8 +16,7 @@ FailureOr<func::FuncOp> findFunction(ModuleOp module, StringRef name) {
 
 SmallVector<func::FuncOp> entryPoints(ModuleOp module) {
   return llvm::filter_to_vector(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
-    return !function.isExternal() &&
-           llvm::is_contained({kStartupFunction, kStepFunction, kEvalFunction}, function.getName());
+    return !function.isExternal() && llvm::is_contained(kEntryPoints, function.getName());
   });
 }
 

@@ -13,7 +13,7 @@ inline constexpr llvm::StringLiteral kReservedPrefix = "dtc.";
 /// Reports an error unless the module has this function, with a body of one block.
 mlir::FailureOr<mlir::func::FuncOp> findFunction(mlir::ModuleOp module, llvm::StringRef name);
 
-/// `@startup`, `@step` and `@eval`, as far as they exist.
+/// Those of train::kEntryPoints that exist.
 llvm::SmallVector<mlir::func::FuncOp> entryPoints(mlir::ModuleOp module);
 
 /// Adds a function that takes and returns nothing. The name gets a suffix if it is taken.
