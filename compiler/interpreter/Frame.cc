@@ -11,7 +11,7 @@ namespace dtc::interpreter {
 /// Entry points call fragments, which call kernels. Only recursion goes much deeper.
 constexpr int kMaxCallDepth = 64;
 
-void round(Tensor &tensor, Precision precision) {
+static void round(Tensor &tensor, Precision precision) {
   if (precision == Precision::Rounded && tensor.isFloat())
     for (Element &element : tensor.elements)
       element.real = roundTo(tensor.type, element.real);
@@ -24,15 +24,22 @@ std::vector<Tensor> Frame::call(Region &body, std::vector<Tensor> arguments) con
     throw Fault("calls nest more than {0} deep", kMaxCallDepth);
   Frame callee(rank, slot);
   callee.depth = depth + 1;
-  callee.setAll(body.getArguments(), std::move(arguments));
-  callee.run(body.front());
-  return callee.tensors(body.front().getTerminator()->getOperands());
+  return callee.enter(body, std::move(arguments));
 }
 
-void Frame::run(Block &block) {
-  for (Operation &op : block)
-    if (!op.hasTrait<OpTrait::IsTerminator>())
+std::vector<Tensor> Frame::enter(Region &region, std::vector<Tensor> arguments) {
+  size_t outerValues = storage.size();
+  setAll(region.getArguments(), std::move(arguments));
+  std::vector<Tensor> yielded;
+  for (Operation &op : region.front()) {
+    if (op.hasTrait<OpTrait::IsTerminator>())
+      yielded = tensors(op.getOperands());
+    else
       run(op);
+  }
+  while (storage.size() > outerValues)
+    storage.pop_back();
+  return yielded;
 }
 
 void Frame::run(Operation &op) {
@@ -51,6 +58,10 @@ std::vector<Tensor> Frame::tensors(ValueRange values) const {
   for (Value value : values)
     result.push_back(isa<MemRefType>(value.getType()) ? footprintOf(value).load() : (*this)[value]);
   return result;
+}
+
+std::optional<int64_t> Frame::optionalCount(Value value) const {
+  return value ? std::optional(tensors(value).front().scalar().integer) : std::nullopt;
 }
 
 Footprint Frame::footprintOf(Value view) const {
@@ -113,6 +124,7 @@ double Frame::uniform(Value key, ArrayRef<int64_t> shape, Index index) const {
 
 OpTable::OpTable() {
   addBufferOps();
+  addControlOps();
   addLayerOps();
   addPointwiseOps();
   addStructureOps();

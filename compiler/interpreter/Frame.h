@@ -17,8 +17,6 @@ using Ticket = size_t;
 /// What an SSA value holds. A memref holds its buffer, since its type says the rest.
 using Datum = std::variant<Tensor, Buffer, Ticket>;
 
-void round(Tensor &tensor, Precision precision);
-
 /// The values of one call of a function or kernel.
 class Frame {
 public:
@@ -32,8 +30,8 @@ public:
 
   /// Runs a function's or kernel's body in a new frame, in this one's slot, and gives its results.
   std::vector<Tensor> call(mlir::Region &body, std::vector<Tensor> arguments) const;
-  /// Runs the ops before a block's terminator, among this frame's values.
-  void run(mlir::Block &block);
+  /// Runs a region among this frame's values, and gives what it yields. Its own values end with it.
+  std::vector<Tensor> enter(mlir::Region &region, std::vector<Tensor> arguments = {});
 
   template <typename Held>
   const Held &get(mlir::Value value) const {
@@ -42,6 +40,8 @@ public:
   const Tensor &operator[](mlir::Value value) const { return get<Tensor>(value); }
   /// Views among them are read.
   std::vector<Tensor> tensors(mlir::ValueRange values) const;
+  /// The integer in a scalar or in a view of one, or nothing for an operand that is left out.
+  std::optional<int64_t> optionalCount(mlir::Value value) const;
   /// Faults if a collective in flight owns any of it.
   Footprint footprintOf(mlir::Value view) const;
 
@@ -96,6 +96,7 @@ private:
 
   // One for each file in ops/.
   void addBufferOps();
+  void addControlOps();
   void addLayerOps();
   void addPointwiseOps();
   void addStructureOps();

@@ -21,11 +21,6 @@ std::string nameOfResult(func::FuncOp function, unsigned index) {
   return "result " + std::to_string(index);
 }
 
-bool isEntryPoint(StringRef name) {
-  return name == train::kStartupFunction || name == train::kStepFunction ||
-         name == train::kEvalFunction;
-}
-
 LogicalResult checkMesh(ModuleOp module) {
   if (auto mesh = module->getAttrOfType<DictionaryAttr>(dist::kMeshAttr))
     for (NamedAttribute axis : mesh)
@@ -94,7 +89,8 @@ FailureOr<Report> Interpreter::run(StringRef name, const Batch &batch) {
   if (int64_t most = ranks.front().layout.batchSize; batch.rows > most)
     return emitError(module.getLoc()) << batch.rows << " rows exceed the batch size of " << most;
 
-  std::optional<int64_t> slot = isEntryPoint(name) ? std::nullopt : std::optional<int64_t>(0);
+  std::optional<int64_t> slot =
+      llvm::is_contained(train::kEntryPoints, name) ? std::nullopt : std::optional<int64_t>(0);
   Rendezvous rendezvous(std::ssize(ranks));
   std::vector<std::vector<Tensor>> results(ranks.size());
   auto work = [&](size_t rank) {

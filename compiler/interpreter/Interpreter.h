@@ -18,6 +18,7 @@ using Report = std::vector<std::vector<NamedTensor>>;
 class Machine {
 public:
   virtual ~Machine() = default;
+  virtual bool has(llvm::StringRef function) const = 0;
   /// Runs an entry point on all ranks. On failure this has emitted a diagnostic.
   virtual mlir::FailureOr<Report> run(llvm::StringRef function, const Batch &batch) = 0;
   virtual Report readStates() const = 0;
@@ -33,6 +34,9 @@ public:
   static std::unique_ptr<Interpreter> create(mlir::ModuleOp module,
                                              Precision precision = Precision::Rounded);
 
+  bool has(llvm::StringRef function) const override {
+    return module.lookupSymbol(function) != nullptr;
+  }
   /// A function that is not an entry point runs in slot 0.
   mlir::FailureOr<Report> run(llvm::StringRef function, const Batch &batch) override;
   Report readStates() const override;

@@ -18,6 +18,17 @@ int64_t byteCount(Type tensor, int64_t rows = 1) {
   return train::countElements(type.getShape(), rows) * train::byteWidth(type.getElementType());
 }
 
+void checkPartOfArena(ModuleOp module, exec::AllocOp alloc) {
+  auto border = module->getAttrOfType<IntegerAttr>(exec::kHostOffsetAttr);
+  std::optional<int64_t> offset = alloc.getOffset();
+  if (!border || !offset)
+    return;
+  int64_t end = *offset + static_cast<int64_t>(alloc.getBytes());
+  if (alloc.getHost() ? *offset < border.getInt() : end > border.getInt())
+    throw Fault(alloc.getOperation(), "the buffer leaves the arena's {0} part",
+                alloc.getHost() ? "host" : "device");
+}
+
 std::vector<std::byte *> sorted(std::vector<std::byte *> addresses) {
   llvm::sort(addresses, std::less());
   return addresses;
@@ -88,6 +99,7 @@ Memory::Memory(ModuleOp module, const BatchLayout &layout) {
       place(op, byteCount(input.getType(), rows), offsetOfDeclaration(op));
     } else if (auto alloc = dyn_cast<exec::AllocOp>(op)) {
       place(op, alloc.getBytes(), alloc.getOffset());
+      checkPartOfArena(module, alloc);
     } else if (auto constant = dyn_cast<exec::ConstantOp>(op)) {
       std::vector<std::byte> bytes = Tensor(constant.getValue()).bytes();
       llvm::copy(bytes, place(op, std::ssize(bytes), constant.getOffset()).begin());

@@ -71,7 +71,14 @@ Tensor Rank::readInput(train::InputOp input, int64_t slot) const {
   return found->second.rows(rows.first, rows.count);
 }
 
-size_t Rank::startSum(Operation *collective, std::vector<Tensor> terms) {
+size_t Rank::startSum(Operation *collective, std::vector<Tensor> terms,
+                      std::optional<int64_t> nonzeros) {
+  for (const Tensor &term : terms) {
+    int64_t count =
+        llvm::count_if(term.elements, [](Element element) { return element.real != 0; });
+    if (nonzeros && count > *nonzeros)
+      throw Fault("{0} elements are not zero, but at most {1} were promised", count, *nonzeros);
+  }
   return rendezvous->post(index, collective, std::move(terms));
 }
 
@@ -80,9 +87,11 @@ std::vector<Tensor> Rank::finishSum(size_t ticket) {
   std::vector<Tensor> sums = ranks.front();
   for (const std::vector<Tensor> &terms : llvm::drop_begin(ranks)) {
     for (auto [sum, term] : llvm::zip_equal(sums, terms)) {
-      for (auto [total, element] : llvm::zip_equal(sum.elements, term.elements))
+      for (auto [total, element] : llvm::zip_equal(sum.elements, term.elements)) {
         total.real += element.real;
-      round(sum, precision);
+        if (precision == Precision::Rounded && !sum.type.isF64())
+          total.real = static_cast<float>(total.real);
+      }
     }
   }
   return sums;

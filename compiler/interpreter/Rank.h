@@ -45,8 +45,11 @@ public:
   Tensor readInput(train::InputOp input, int64_t slot) const;
   Buffer bufferOf(mlir::Operation *owner) const { return memory->bufferOf(owner); }
 
-  /// Starts to sum tensors over the ranks. The ticket that this returns finishes it.
-  size_t startSum(mlir::Operation *collective, std::vector<Tensor> terms);
+  /// Starts to sum tensors over the ranks. The ticket that this returns finishes it. Faults if a
+  /// term has more than `nonzeros` elements that are not zero.
+  size_t startSum(mlir::Operation *collective, std::vector<Tensor> terms,
+                  std::optional<int64_t> nonzeros = std::nullopt);
+  /// The sums of 16-bit terms are still in fp32.
   std::vector<Tensor> finishSum(size_t ticket);
 
   /// The views that unfinished collectives own, by ticket.

@@ -73,6 +73,8 @@ Shape withRows(ArrayRef<int64_t> shape, int64_t rows) {
 }
 
 double roundTo(Type type, double value) {
+  if (!type.isF64())
+    value = static_cast<float>(value);
   return widen(convert(APFloat(value), cast<FloatType>(type).getFloatSemantics()));
 }
 

@@ -34,7 +34,7 @@ int64_t flatten(Index index, llvm::ArrayRef<int64_t> shape);
 /// The shape with `rows` for its `?`.
 Shape withRows(llvm::ArrayRef<int64_t> shape, int64_t rows);
 
-/// The nearest number of a float type.
+/// The nearest number of a float type. A 16-bit type is reached through fp32, as in a kernel.
 double roundTo(mlir::Type type, double value);
 
 /// To and from the bytes that the runtime keeps in memory.

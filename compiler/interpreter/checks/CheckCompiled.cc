@@ -37,14 +37,19 @@ public:
       : module(module), communicator(runtime::createSoloCommunicator()),
         session(std::move(program), *communicator, threads) {}
 
+  bool has(StringRef function) const override { return module.lookupSymbol(function) != nullptr; }
+
+  /// The runtime runs `@refresh` by itself.
   FailureOr<Report> run(StringRef function, const Batch &batch) override {
     runtime::Outputs outputs;
     if (function == train::kStartupFunction)
       session.startUp();
     else if (function == train::kStepFunction)
       outputs = session.step(SynthesizedSource(batch));
-    else
+    else if (function == train::kEvalFunction)
       outputs = session.evaluate(SynthesizedSource(batch));
+    else if (function == train::kFinishFunction)
+      session.finish();
 
     Report report(1);
     for (const auto &[name, value] : outputs) {
@@ -106,7 +111,7 @@ struct CheckCompiledPass : impl::CheckCompiledPassBase<CheckCompiledPass> {
     if (!expected)
       return failure();
     Compiled actual(*lowered, Program(std::move(program)), static_cast<int>(threads));
-    return compareTraining(module, *expected, actual, tolerance, seed);
+    return compareTraining(module, *expected, actual, toleranceFor(module, tolerance), seed);
   }
 };
 

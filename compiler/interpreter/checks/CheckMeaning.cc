@@ -38,7 +38,7 @@ struct CheckMeaningPass : impl::CheckMeaningPassBase<CheckMeaningPass> {
     std::unique_ptr<Interpreter> actual = expected ? Interpreter::create(*after) : nullptr;
     if (!actual)
       return failure();
-    return compareTraining(*before, *expected, *actual, tolerance, seed);
+    return compareTraining(*before, *expected, *actual, toleranceFor(module, tolerance), seed);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "compiler/interpreter/checks/Harness.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 
@@ -12,6 +13,8 @@ namespace {
 
 /// A sum that cancels keeps the rounding error of its terms, so a tensor counts as this large.
 constexpr double kLeastScale = 1e-2;
+/// The least error before a 16-bit rounding can flip it, and a few flips can meet in one value.
+constexpr double kRoundings = 8;
 
 std::string describe(const Tensor &tensor, Element element) {
   return tensor.isFloat() ? llvm::formatv("{0:e8}", element.real).str()
@@ -37,6 +40,11 @@ std::string differenceOf(const Tensor &expected, const Tensor &actual, double to
                       : " is not finite in the reference, so nothing can be compared";
   });
   return difference;
+}
+
+LogicalResult runOptional(Machine &machine, ModuleOp module, StringRef function) {
+  return failure(machine.has(function) &&
+                 failed(machine.run(function, synthesizeBatch(module, 0, 0))));
 }
 
 struct Comparison {
@@ -100,12 +108,25 @@ LogicalResult startUp(Machine &machine, ModuleOp module) {
   for (train::StateOp state : module.getOps<train::StateOp>())
     if (isa<train::LoadedAttr>(state.getInitial()))
       machine.writeState(state.getSymName(), synthesizeState(state));
-  return machine.run(train::kStartupFunction, synthesizeBatch(module, 0, 0));
+  return failure(failed(machine.run(train::kStartupFunction, synthesizeBatch(module, 0, 0))) ||
+                 failed(runOptional(machine, module, train::kRefreshFunction)));
 }
 
 const Tensor *valueNamed(ArrayRef<NamedTensor> values, StringRef name) {
   const auto *found = llvm::find_if(values, [&](const auto &named) { return named.name == name; });
   return found == values.end() ? nullptr : &found->value;
+}
+
+double toleranceFor(ModuleOp module, const Pass::Option<double> &tolerance) {
+  double result = tolerance;
+  if (!tolerance.hasValue())
+    module.walk([&](Operation *op) {
+      for (Type type : op->getResultTypes())
+        if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type)))
+          result = std::max(result,
+                            kRoundings * std::exp2(-static_cast<int>(real.getFPMantissaWidth())));
+    });
+  return result;
 }
 
 double allowedError(const Tensor &tensor, double tolerance) {
@@ -136,7 +157,10 @@ LogicalResult compareTraining(ModuleOp module, Machine &expected, Machine &actua
         failed(comparison.compareCall("evaluation after " + when, train::kEvalFunction, batch)))
       return failure();
   }
-  return success();
+  for (Machine *machine : {&expected, &actual})
+    if (failed(runOptional(*machine, module, train::kFinishFunction)))
+      return failure();
+  return comparison.compareStates("finish");
 }
 
 } // namespace dtc::interpreter

@@ -5,6 +5,7 @@
 #include "dialects/dist/Dist.h"
 
 #include "mlir/IR/OwningOpRef.h"
+#include "mlir/Pass/Pass.h"
 
 namespace dtc::interpreter {
 
@@ -15,10 +16,14 @@ mlir::LogicalResult runPipeline(mlir::ModuleOp module, llvm::StringRef pipeline)
 /// only computes its loss. Null on failure.
 mlir::OwningOpRef<mlir::ModuleOp> runnableCopy(mlir::ModuleOp module, int64_t batchSize);
 
-/// Writes made-up values to the loaded states, then runs `@startup`.
+/// Writes made-up values to the loaded states, then runs `@startup` and any `@refresh`.
 mlir::LogicalResult startUp(Machine &machine, mlir::ModuleOp module);
 
 const Tensor *valueNamed(llvm::ArrayRef<NamedTensor> values, llvm::StringRef name);
+
+/// A check's `tolerance` if it is given, and otherwise one that suits the module's narrowest
+/// floats.
+double toleranceFor(mlir::ModuleOp module, const mlir::Pass::Option<double> &tolerance);
 
 /// The difference that a tolerance allows in the elements of this tensor.
 double allowedError(const Tensor &tensor, double tolerance);

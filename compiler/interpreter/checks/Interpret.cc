@@ -62,7 +62,8 @@ struct InterpretPass : impl::InterpretPassBase<InterpretPass> {
     for (unsigned step = 0; step < steps; ++step)
       if (failed(call("step " + Twine(step + 1), train::kStepFunction, seed + step)))
         return failure();
-    return success();
+    return failure(machine->has(train::kFinishFunction) &&
+                   failed(call("finish", train::kFinishFunction, seed)));
   }
 };
 

@@ -86,7 +86,7 @@ void interpret(SweepOp op, Frame &frame) {
         throw Fault("launches {0} and {1} of the sweep depend on each other", i, earlier.size());
     earlier.push_back(std::move(accesses));
   }
-  frame.run(op.getLaunches().front());
+  frame.enter(op.getLaunches());
 }
 
 void interpret(ClearIfEmptyOp op, Frame &frame) {
@@ -98,7 +98,8 @@ void interpret(ClearIfEmptyOp op, Frame &frame) {
 
 void interpret(AllReduceOp op, Frame &frame) {
   Footprint footprint = contiguousFootprintOf(op.getView(), frame);
-  Ticket ticket = frame.rank.startSum(op, {footprint.load()});
+  Ticket ticket =
+      frame.rank.startSum(op, {footprint.load()}, frame.optionalCount(op.getNonzeros()));
   frame.rank.inFlight.emplace(ticket, std::move(footprint));
   frame.set(op, ticket);
 }

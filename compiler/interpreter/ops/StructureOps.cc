@@ -41,15 +41,11 @@ void interpret(train::RunOp op, Frame &frame) {
   frame.setAll(op.getResults(), frame.call(body, frame.tensors(op.getInputs())));
 }
 
-void interpret(train::TotalOp op, Frame &frame) { frame.set(op, frame[op.getInput()]); }
-
 void interpret(train::AccumulateOp op, Frame &frame) {
   frame.define(op, [&](Index index) {
     return frame[op.getSum()][index].real + frame[op.getTerm()][index].real;
   });
 }
-
-void interpret(dist::AsPartialOp op, Frame &frame) { frame.set(op, frame[op.getInput()]); }
 
 void interpret(dist::AllReduceOp op, Frame &frame) {
   Ticket ticket = frame.rank.startSum(op, frame.tensors(op.getInputs()));
@@ -71,9 +67,15 @@ void interpret(exec::ZeroIfEmptyOp op, Frame &frame) {
 } // namespace
 
 void OpTable::addStructureOps() {
-  add<train::ReadOp, train::CommitOp, train::RunOp, train::TotalOp, train::AccumulateOp,
-      dist::AsPartialOp, dist::AllReduceOp, exec::DispatchOp, exec::ZeroIfEmptyOp>(
-      [](auto op, Frame &frame) { interpret(op, frame); });
+  add<train::TotalOp, train::BarrierOp, train::OffloadOp, train::PrefetchOp, train::ScaleGradientOp,
+      dist::AsPartialOp>([](auto op, Frame &frame) { frame.set(op, frame[op.getInput()]); });
+  add<train::ReplicaSumOp, dist::SparseAllReduceOp>([](auto op, Frame &frame) {
+    Ticket ticket =
+        frame.rank.startSum(op, {frame[op.getInput()]}, frame.optionalCount(op.getNonzeros()));
+    frame.set(op, frame.rank.finishSum(ticket).front());
+  });
+  add<train::ReadOp, train::CommitOp, train::RunOp, train::AccumulateOp, dist::AllReduceOp,
+      exec::DispatchOp, exec::ZeroIfEmptyOp>([](auto op, Frame &frame) { interpret(op, frame); });
 }
 
 } // namespace dtc::interpreter
