@@ -6,6 +6,6 @@ add_subdirectory(library)
 
 # The compiler's public API: the headers in include/dtc.
 dtc_mlir_library(dtc_compiler
-  SOURCES Compile.cc PassDump.cc Preparation.cc
+  SOURCES Compile.cc PassDump.cc PassSettings.cc Preparation.cc
   PUBLIC dtc_models
   PRIVATE dtc_data dtc_dialects dtc_lowering dtc_passes)

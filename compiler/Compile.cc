@@ -2,6 +2,7 @@
 
 #include "compiler/Lowering.h"
 #include "compiler/PassDump.h"
+#include "compiler/PassSettings.h"
 #include "compiler/Preparation.h"
 #include "compiler/builder/Diagnostics.h"
 #include "compiler/builder/ModelIr.h"
@@ -9,6 +10,7 @@
 #include "dtc/Error.h"
 
 #include "mlir/IR/Verifier.h"
+#include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
@@ -22,19 +24,39 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+/// Makes what a strategy's pass reports start with that strategy's place in the job.
+class StrategyBlame : public mlir::PassInstrumentation {
+public:
+  StrategyBlame(const PreparedJob &job, Diagnostics &diagnostics)
+      : job(job), diagnostics(diagnostics) {}
+
+  void runBeforePass(mlir::Pass *pass, mlir::Operation *) override {
+    if (const auto key = strategyKeyOf(pass->getArgument(), job.settings))
+      diagnostics.setSubject(placeOf(job.origins, *key));
+  }
+  void runAfterPass(mlir::Pass *pass, mlir::Operation *) override {
+    if (strategyKeyOf(pass->getArgument(), job.settings))
+      diagnostics.setSubject("");
+  }
+
+private:
+  const PreparedJob &job;
+  Diagnostics &diagnostics;
+};
+
 /// One trip of a model through the passes, in a context of its own.
 class Compilation {
 public:
   Compilation(const PreparedJob &job, const CompileOptions &options)
       : context(makeModelContext()), module(parseModel(job.model.contents(), *context)),
-        diagnostics(context.get()) {
+        diagnostics(context.get(), options.onWarning) {
     // Only now, so that a model cannot use the dialects of later stages.
     mlir::DialectRegistry registry;
     registerDialects(registry);
     context->appendDialectRegistry(registry);
 
     markLoadedStates(job.model.contents().weights);
-    lower(job.settings, options);
+    lower(job, options);
   }
 
   std::unique_ptr<format::ProgramT> emit() {
@@ -76,9 +98,10 @@ private:
     }
   }
 
-  void lower(const PipelineSettings &settings, const CompileOptions &options) {
+  void lower(const PreparedJob &job, const CompileOptions &options) {
     auto passes = mlir::PassManager::on<mlir::ModuleOp>(context.get());
-    buildDefaultPipeline(passes, settings);
+    buildDefaultPipeline(passes, job.settings);
+    passes.addInstrumentation(std::make_unique<StrategyBlame>(job, diagnostics));
     // Verifying after each pass would take longer than the passes do.
     passes.enableVerifier(false);
 

@@ -1,11 +1,11 @@
 #include "compiler/Preparation.h"
 
+#include "compiler/PassSettings.h"
 #include "compiler/builder/ModelContents.h"
 #include "compiler/job/Checks.h"
-#include "compiler/job/Schema.h"
 #include "compiler/library/HuggingFace.h"
+#include "compiler/library/Mlp.h"
 #include "dtc/Error.h"
-#include "dtc/Models.h"
 #include "runtime/data/Data.h"
 #include "runtime/io/Glob.h"
 
@@ -73,7 +73,7 @@ Model buildModel(Job &job, const format::DataT &data) {
   ModelSettings &settings = job.model;
   Model model = [&] {
     if (settings.mlp)
-      return models::mlp(*settings.mlp);
+      return buildMlp(*settings.mlp, job.origins);
     if (!settings.ir.empty())
       return Model::load(settings.ir);
     return buildHuggingFaceModel(settings, job.origins, sequenceLength(data));
@@ -125,44 +125,6 @@ void checkFrozenPatterns(const Job &job, const Model &model) {
     failAt(job.origins, "model.frozen", "matches every parameter, so there is nothing to train");
 }
 
-std::pair<std::string, double> clipOf(const ClipSettings &clip) {
-  if (clip.globalNorm)
-    return {"global_norm", *clip.globalNorm};
-  if (clip.norm)
-    return {"norm", *clip.norm};
-  if (clip.value)
-    return {"value", *clip.value};
-  return {"none", 0};
-}
-
-PipelineSettings pipelineSettingsOf(const Job &job) {
-  const OptimizerSettings &optimizer = job.optimizer;
-  const ScheduleSettings &schedule = optimizer.schedule;
-  const auto [clip, clipLimit] = clipOf(optimizer.clip);
-  return {.batchSize = job.train.batchSize,
-          .microBatchSize = job.train.microBatchSize.value_or(0),
-          .replicas = job.parallel.data,
-          .seed = static_cast<std::uint64_t>(job.train.seed),
-          .frozen = job.model.frozen,
-          .optimizer = std::string(nameOf(optimizer.name)),
-          .momentum = optimizer.momentum,
-          .nesterov = optimizer.nesterov,
-          .beta1 = optimizer.beta1,
-          .beta2 = optimizer.beta2,
-          .epsilon = optimizer.epsilon,
-          .weightDecay = optimizer.weightDecay.value_or(0),
-          .l1 = optimizer.l1,
-          .excludeFromWeightDecay = optimizer.excludeFromWeightDecay,
-          .clip = clip,
-          .clipLimit = clipLimit,
-          .learningRate = optimizer.learningRate,
-          .schedule = std::string(nameOf(schedule.name)),
-          .minLearningRate = schedule.minLearningRate,
-          .warmupSteps = schedule.warmupSteps,
-          .decayStart = schedule.decayStart.value_or(schedule.warmupSteps),
-          .decaySteps = schedule.decaySteps.value_or(0)};
-}
-
 } // namespace
 
 PreparedJob prepare(const Job &given) {
@@ -180,14 +142,18 @@ PreparedJob prepare(const Job &given) {
   run->job_yaml = job.toYaml();
   for (const format::AttachmentT &attachment : model.contents().attachments)
     run->attachments.push_back(std::make_unique<format::AttachmentT>(attachment));
-  return {.model = model, .settings = pipelineSettingsOf(job), .run = std::move(run)};
+  return {.model = model,
+          .settings = pipelineSettingsOf(job),
+          .origins = job.origins,
+          .run = std::move(run)};
 }
 
 PreparedJob prepare(const Model &model, const TrainingSettings &settings) {
   Job job = checkedSettings({.model = {.frozen = settings.frozen},
                              .train = settings.train,
                              .optimizer = settings.optimizer,
-                             .parallel = settings.parallel});
+                             .parallel = settings.parallel,
+                             .strategy = settings.strategy});
   checkFrozenPatterns(job, model);
   fillDefaults(job, /*rows=*/std::nullopt);
   return {.model = model, .settings = pipelineSettingsOf(job)};

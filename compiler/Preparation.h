@@ -1,6 +1,7 @@
 // Everything about a job that is settled before any pass runs.
 #pragma once
 
+#include "compiler/job/Entry.h"
 #include "dtc/Compile.h"
 #include "passes/Pipeline.h"
 #include "runtime/format/Program_generated.h"
@@ -12,6 +13,7 @@ namespace dtc::compiler {
 struct PreparedJob {
   Model model;
   PipelineSettings settings;
+  Origins origins;
   /// Null when the caller feeds its own batches.
   std::unique_ptr<format::RunT> run;
 };

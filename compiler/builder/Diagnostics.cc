@@ -3,6 +3,7 @@
 #include "dtc/Error.h"
 
 #include <format>
+#include <utility>
 
 namespace dtc::compiler {
 namespace {
@@ -21,8 +22,17 @@ std::string located(mlir::Location location, std::string cause) {
                      cause);
 }
 
-std::string describe(mlir::Diagnostic &diagnostic, const std::string &label) {
-  std::string text = located(diagnostic.getLocation(), label + diagnostic.str());
+/// A place with no line is a whole file or a library model, which adds nothing to a subject.
+bool hasLine(mlir::Location location) {
+  auto place = location->findInstanceOf<mlir::FileLineColLoc>();
+  return place && place.getLine() > 0;
+}
+
+std::string describe(mlir::Diagnostic &diagnostic, const std::string &subject) {
+  mlir::Location location = diagnostic.getLocation();
+  if (!subject.empty() && !hasLine(location))
+    location = mlir::UnknownLoc::get(location.getContext());
+  std::string text = subject + (subject.empty() ? "" : ": ") + located(location, diagnostic.str());
   for (const mlir::Diagnostic &note : diagnostic.getNotes())
     text += '\n' + located(note.getLocation(), "note: " + note.str());
   return text;
@@ -30,18 +40,28 @@ std::string describe(mlir::Diagnostic &diagnostic, const std::string &label) {
 
 } // namespace
 
-Diagnostics::Diagnostics(mlir::MLIRContext *context)
-    : handler(context, [this](mlir::Diagnostic &diagnostic) {
-        const mlir::DiagnosticSeverity severity = diagnostic.getSeverity();
-        if (severity == mlir::DiagnosticSeverity::Warning)
-          llvm::errs() << describe(diagnostic, "warning: ") << '\n';
-        else if (severity != mlir::DiagnosticSeverity::Error)
-          llvm::errs() << describe(diagnostic, "remark: ") << '\n';
-        else if (firstError.empty())
-          firstError = describe(diagnostic, "");
-      }) {}
+Diagnostics::Diagnostics(mlir::MLIRContext *context, Listener onWarning)
+    : onWarning(std::move(onWarning)),
+      handler(context, [this](mlir::Diagnostic &diagnostic) { record(diagnostic); }) {}
 
-void Diagnostics::check(mlir::LogicalResult result) const {
+void Diagnostics::record(mlir::Diagnostic &diagnostic) {
+  std::string text = describe(diagnostic, subject);
+  if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error) {
+    // Passes meet each op of the model several times: in training, in evaluation, and recomputed.
+    if (seenWarnings.insert(text).second)
+      newWarnings.push_back(std::move(text));
+  } else if (firstError.empty()) {
+    firstError = std::move(text);
+  }
+}
+
+void Diagnostics::check(mlir::LogicalResult result) {
+  for (const std::string &warning : std::exchange(newWarnings, {})) {
+    if (onWarning)
+      onWarning(warning);
+    else
+      llvm::errs() << "warning: " << warning << '\n';
+  }
   if (failed(result))
     throw InputError(firstError);
 }

@@ -2,23 +2,39 @@
 
 #include "mlir/IR/Diagnostics.h"
 
+#include "llvm/ADT/StringSet.h"
+
+#include <functional>
 #include <string>
+#include <vector>
 
 namespace dtc::compiler {
 
-/// While it lives, this keeps a context's first error, so that it can be thrown once MLIR's frames
-/// are left behind. Warnings and remarks go to standard error.
+/// While it lives, this keeps a context's first error and its warnings, so that they reach the
+/// user's code only once MLIR's frames are left behind.
 class Diagnostics {
 public:
-  explicit Diagnostics(mlir::MLIRContext *context);
+  using Listener = std::function<void(const std::string &)>;
+
+  /// Without `onWarning`, warnings go to standard error.
+  explicit Diagnostics(mlir::MLIRContext *context, Listener onWarning = nullptr);
+
+  /// What the next diagnostics are about, such as "job.yaml:9: strategy.amp". They start with it.
+  void setSubject(std::string place) { subject = std::move(place); }
 
   /// "file:line:column: cause", with a line for each note.
   const std::string &error() const { return firstError; }
-  /// Throws the error as an InputError if `result` is a failure.
-  void check(mlir::LogicalResult result) const;
+  /// Passes on each new warning, then throws the error as an InputError if `result` is a failure.
+  void check(mlir::LogicalResult result);
 
 private:
+  void record(mlir::Diagnostic &diagnostic);
+
+  Listener onWarning;
+  std::string subject;
   std::string firstError;
+  std::vector<std::string> newWarnings;
+  llvm::StringSet<> seenWarnings;
   mlir::ScopedDiagnosticHandler handler;
 };
 

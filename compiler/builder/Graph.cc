@@ -4,19 +4,20 @@
 #include "dtc/Error.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/ScopeExit.h"
 
 #include <cmath>
 #include <format>
 
 namespace dtc::compiler {
 
-Graph::Graph()
-    : context(makeModelContext()),
+Graph::Graph(std::string place)
+    : place(std::move(place)), context(makeModelContext()),
       module(mlir::ModuleOp::create(mlir::UnknownLoc::get(context.get()))) {
   auto builder = mlir::OpBuilder::atBlockEnd(module->getBody());
   function = builder.create<mlir::func::FuncOp>(builder.getUnknownLoc(), train::kModelFunction,
                                                 builder.getFunctionType({}, {}));
-  function.addEntryBlock();
+  outermost = current = std::make_shared<Body>(Body{.block = function.addEntryBlock()});
 }
 
 const Node &Graph::nodeOf(const Value &value, Caller caller) {
@@ -26,16 +27,25 @@ const Node &Graph::nodeOf(const Value &value, Caller caller) {
   return *value.node;
 }
 
-Value Graph::wrap(mlir::Value value) {
+Value Graph::wrap(mlir::Value value, std::shared_ptr<const Body> body) {
   Value wrapped;
-  wrapped.node = std::make_shared<const Node>(Node{shared_from_this(), value});
+  wrapped.node = std::make_shared<const Node>(Node{.graph = shared_from_this(),
+                                                   .body = std::move(body),
+                                                   .type = value.getType(),
+                                                   .value = value});
   return wrapped;
 }
 
+mlir::Location Graph::locate(Caller caller) const {
+  if (!place.empty())
+    return mlir::FileLineColLoc::get(context.get(), place, 0, 0);
+  return mlir::FileLineColLoc::get(context.get(), caller.file_name(), caller.line(),
+                                   caller.column());
+}
+
 Call::Call(Graph &graph, Caller caller)
-    : OpBuilder(graph.context.get()), graph(graph), caller(caller),
-      location(mlir::FileLineColLoc::get(getContext(), caller.file_name(), caller.line(),
-                                         caller.column())) {}
+    : OpBuilder(graph.context.get()), graph(graph), caller(caller), location(graph.locate(caller)) {
+}
 
 Call::Call(const Value &operand, Caller caller)
     : Call(*Graph::nodeOf(operand, caller).graph, caller) {}
@@ -44,7 +54,14 @@ mlir::Value Call::use(const Value &value) const {
   const Node &node = Graph::nodeOf(value, caller);
   if (node.graph.get() != &graph)
     fail("these values come from different ModelBuilders");
+  if (node.body->block == nullptr)
+    fail(std::format("this value was made inside {}, and can only leave it by being returned",
+                     node.body->description));
   return node.value;
+}
+
+llvm::SmallVector<mlir::Value> Call::useAll(const Values &values) const {
+  return llvm::map_to_vector(values, [&](const Value &value) { return use(value); });
 }
 
 mlir::Value Call::useIfAny(const std::optional<Value> &value) const {
@@ -85,16 +102,51 @@ Value Call::number(double value, DType element) {
   return add<train::ConstantOp>(mlir::DenseElementsAttr::get(type, scalar));
 }
 
-void Call::name(mlir::Value value, const std::string &name) {
-  mlir::Operation *op = value.getDefiningOp();
-  if (auto given = op->getAttrOfType<mlir::StringAttr>(train::kNameAttr))
-    fail(std::format("this value already has the name '{}'", given.str()));
+Values Call::fill(mlir::Region &region, std::string description, mlir::TypeRange arguments,
+                  llvm::function_ref<Values(const Values &)> build) {
+  const std::shared_ptr<Body> outer = graph.current;
+  if (outer->depth == train::kMaxNesting)
+    fail(std::format("loops and branches nest at most {} deep", train::kMaxNesting));
+  mlir::Block &block = region.emplaceBlock();
+  graph.current = std::make_shared<Body>(
+      Body{.block = &block, .description = std::move(description), .depth = outer->depth + 1});
+  const auto leave = llvm::make_scope_exit([&] {
+    graph.current->block = nullptr;
+    graph.current = outer;
+  });
+
+  Values taken;
+  for (const mlir::Type type : arguments)
+    taken.push_back(graph.wrap(block.addArgument(type, location), graph.current));
+  Values results = build(taken);
+  atBlockEnd(&block).create<train::YieldOp>(location, useAll(results));
+  return results;
+}
+
+void Call::name(const Value &value, const std::string &name) {
+  mlir::Value named = use(value);
+  mlir::Operation *op = named.getDefiningOp();
+  if (op != nullptr && op->hasAttr(train::kNameAttr))
+    fail(std::format("this value already has the name '{}'",
+                     op->getAttrOfType<mlir::StringAttr>(train::kNameAttr).str()));
   if (name.empty() || !graph.valueNames.insert(name).second)
     fail(std::format("the name '{}' is empty, or that of another value", name));
+
+  // A name sits on an op, so what loops and branches hand over gets an op of its own.
+  if (op == nullptr || op->getNumRegions() > 0) {
+    mlir::OperationState state(location, train::ReshapeOp::getOperationName());
+    train::ReshapeOp::build(*this, state, named.getType(), named);
+    setInsertionPointAfterValue(named);
+    op = createVerified(state);
+    named.replaceAllUsesExcept(op->getResult(0), op);
+    Graph::nodeOf(value, caller).value = op->getResult(0);
+  }
   op->setAttr(train::kNameAttr, getStringAttr(name));
 }
 
 Model Call::finish(mlir::ValueRange results) {
+  if (graph.current != graph.outermost)
+    fail(std::format("a model cannot be finished inside {}", graph.current->description));
   mlir::IRMapping copies;
   mlir::OwningOpRef<mlir::ModuleOp> module =
       llvm::cast<mlir::ModuleOp>(graph.module.get()->clone(copies));
@@ -124,28 +176,38 @@ void Call::inferTypes(mlir::OperationState &state) {
 }
 
 mlir::Operation *Call::createVerified(mlir::OperationState &state) {
-  if (!graph.scope.empty())
-    state.addAttribute(train::kScopeAttr, getStringAttr(graph.scope));
-  const Diagnostics diagnostics(getContext());
+  if (!graph.layer.empty())
+    state.addAttribute(train::kScopeAttr, getStringAttr(graph.layer));
+  if (graph.isLowPrecision)
+    state.addAttribute(train::kLowPrecisionAttr, getUnitAttr());
+  Diagnostics diagnostics(getContext());
   mlir::Operation *op = create(state);
-  const mlir::LogicalResult verdict = op->getName().verifyInvariants(op);
-  if (failed(verdict))
+  const bool isValid = succeeded(op->getName().verifyInvariants(op)) &&
+                       succeeded(op->getName().verifyRegionInvariants(op));
+  if (!isValid)
     op->erase();
-  diagnostics.check(verdict);
+  diagnostics.check(mlir::success(isValid));
   return op;
 }
 
-Value Call::append(mlir::OperationState &state) {
-  setInsertionPointToEnd(&graph.function.front());
-  return graph.wrap(createVerified(state)->getResult(0));
+Values Call::append(mlir::OperationState &state, const std::shared_ptr<Body> &body) {
+  setInsertionPointToEnd(body->block);
+  Values results;
+  for (const mlir::Value result : createVerified(state)->getResults())
+    results.push_back(graph.wrap(result, body));
+  return results;
 }
 
-void Call::addSymbol(const std::string &name, mlir::OperationState &state) {
+Value Call::addSymbol(const std::string &name, mlir::Type type, mlir::OperationState &state) {
   if (name.empty() || name == train::kModelFunction || graph.symbols.contains(name))
     fail(std::format("the name '{}' is empty, or already taken", name));
   setInsertionPoint(graph.function);
   createVerified(state);
   graph.symbols.insert(name);
+
+  mlir::OperationState read(location, train::ReadOp::getOperationName());
+  train::ReadOp::build(*this, read, type, name);
+  return append(read, graph.outermost).front();
 }
 
 } // namespace dtc::compiler

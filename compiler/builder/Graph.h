@@ -12,31 +12,48 @@
 
 namespace dtc::compiler {
 
+/// A block that ops are added to: the function's, or that of a loop or a branch.
+struct Body {
+  /// Null once the body has ended, which puts its values out of reach.
+  mlir::Block *block;
+  std::string description;
+  int depth = 0;
+};
+
 /// What a public Value stands for.
 struct Node {
   std::shared_ptr<Graph> graph;
-  mlir::Value value;
+  std::shared_ptr<const Body> body;
+  mlir::Type type;
+  /// Naming it may put an equal value in its place.
+  mutable mlir::Value value;
 };
 
 /// The module behind a ModelBuilder. Its values keep it alive.
 class Graph : public std::enable_shared_from_this<Graph> {
 public:
-  Graph();
+  /// With a `place`, ops are located there instead of at their callers.
+  explicit Graph(std::string place = "");
 
   /// Throws InputError if `value` is empty.
   static const Node &nodeOf(const Value &value, Caller caller);
-  Value wrap(mlir::Value value);
 
-  void setScope(std::string name) { scope = std::move(name); }
-  const std::string &currentScope() const { return scope; }
+  // What new ops are marked with.
+  std::string layer;
+  bool isLowPrecision = false;
 
 private:
   friend class Call;
 
+  Value wrap(mlir::Value value, std::shared_ptr<const Body> body);
+  mlir::Location locate(Caller caller) const;
+
+  std::string place;
   std::unique_ptr<mlir::MLIRContext> context;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   mlir::func::FuncOp function;
-  std::string scope;
+  std::shared_ptr<Body> outermost;
+  std::shared_ptr<Body> current;
   llvm::StringSet<> symbols;
   llvm::StringSet<> valueNames;
 };
@@ -50,6 +67,7 @@ public:
   Call(const Value &operand, Caller caller);
 
   mlir::Value use(const Value &value) const;
+  llvm::SmallVector<mlir::Value> useAll(const Values &values) const;
   /// Null for an absent operand.
   mlir::Value useIfAny(const std::optional<Value> &value) const;
 
@@ -62,7 +80,7 @@ public:
   Value add(const Arguments &...arguments) {
     mlir::OperationState state(location, Op::getOperationName());
     Op::build(*this, state, arguments...);
-    return append(state);
+    return append(state, graph.current).front();
   }
 
   /// Adds an op that infers its results, and returns the first. MLIR's own builders would abort
@@ -73,19 +91,32 @@ public:
     mlir::OperationState state(location, Op::getOperationName());
     Op::build(*this, state, mlir::TypeRange(unknown), arguments...);
     inferTypes(state);
-    return append(state);
+    return append(state, graph.current).front();
   }
 
-  /// Adds an input or a state, and reads it.
+  /// Gives `region` a block that takes `arguments`, and yields and returns what `build` does.
+  Values fill(mlir::Region &region, std::string description, mlir::TypeRange arguments,
+              llvm::function_ref<Values(const Values &)> build);
+
+  /// Adds an op that takes over the blocks of `regions`.
+  template <typename Op, typename... Arguments>
+  Values addWithRegions(llvm::ArrayRef<mlir::Region *> regions, const Arguments &...arguments) {
+    mlir::OperationState state(location, Op::getOperationName());
+    Op::build(*this, state, arguments...);
+    for (const auto &[empty, filled] : llvm::zip_equal(state.regions, regions))
+      empty->takeBody(*filled);
+    return append(state, graph.current);
+  }
+
+  /// Adds an input or a state, and reads it outside any loop or branch.
   template <typename Op, typename... Arguments>
   Value declare(const std::string &name, mlir::Type type, const Arguments &...arguments) {
     mlir::OperationState state(location, Op::getOperationName());
     Op::build(*this, state, arguments...);
-    addSymbol(name, state);
-    return add<train::ReadOp>(type, name);
+    return addSymbol(name, type, state);
   }
 
-  void name(mlir::Value value, const std::string &name);
+  void name(const Value &value, const std::string &name);
   /// A model that returns `results`. The graph stays as it is.
   Model finish(mlir::ValueRange results);
 
@@ -94,8 +125,8 @@ public:
 private:
   void inferTypes(mlir::OperationState &state);
   mlir::Operation *createVerified(mlir::OperationState &state);
-  Value append(mlir::OperationState &state);
-  void addSymbol(const std::string &name, mlir::OperationState &state);
+  Values append(mlir::OperationState &state, const std::shared_ptr<Body> &body);
+  Value addSymbol(const std::string &name, mlir::Type type, mlir::OperationState &state);
 
   Graph &graph;
   Caller caller;

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <format>
+#include <utility>
 
 namespace dtc {
 namespace {
@@ -62,9 +63,7 @@ mlir::Value useScalar(const Call &call, std::string_view what, const Value &valu
   return scalar;
 }
 
-mlir::Type typeOf(const Value &value) {
-  return Graph::nodeOf(value, Caller::current()).value.getType();
-}
+mlir::Type typeOf(const Value &value) { return Graph::nodeOf(value, Caller::current()).type; }
 
 } // namespace
 
@@ -73,19 +72,23 @@ Shape Value::shape() const { return compiler::shapeOf(typeOf(*this)); }
 DType Value::type() const { return compiler::elementTypeOf(typeOf(*this)); }
 
 Value Value::named(const std::string &name, Caller caller) const {
-  Call call(*this, caller);
-  call.name(call.use(*this), name);
+  Call(*this, caller).name(*this, name);
   return *this;
 }
 
-ModelBuilder::Scope::Scope(std::shared_ptr<Graph> graph, const std::string &name)
-    : graph(std::move(graph)), outer(this->graph->currentScope()) {
-  this->graph->setScope(outer.empty() ? name : outer + "." + name);
+ModelBuilder::Scope::Scope(std::shared_ptr<Graph> graph, std::string layer, bool isLowPrecision)
+    : graph(std::move(graph)), outerLayer(std::exchange(this->graph->layer, std::move(layer))),
+      wasLowPrecision(std::exchange(this->graph->isLowPrecision, isLowPrecision)) {}
+
+ModelBuilder::Scope::~Scope() {
+  graph->layer = std::move(outerLayer);
+  graph->isLowPrecision = wasLowPrecision;
 }
 
-ModelBuilder::Scope::~Scope() { graph->setScope(std::move(outer)); }
-
 ModelBuilder::ModelBuilder() : graph(std::make_shared<Graph>()) {}
+
+ModelBuilder::ModelBuilder(const compiler::Place &place)
+    : graph(std::make_shared<Graph>(place.text)) {}
 
 Value ModelBuilder::input(const std::string &name, const Shape &shape, DType type, Caller caller) {
   Call call(*graph, caller);
@@ -136,7 +139,11 @@ Value ModelBuilder::rows(Caller caller) {
   return call.add<train::RowsOp>(call.tensorType({}, DType::Float32));
 }
 
-ModelBuilder::Scope ModelBuilder::scope(const std::string &name) { return {graph, name}; }
+ModelBuilder::Scope ModelBuilder::scope(const std::string &name) {
+  return {graph, graph->layer.empty() ? name : graph->layer + "." + name, graph->isLowPrecision};
+}
+
+ModelBuilder::Scope ModelBuilder::lowPrecision() { return {graph, graph->layer, true}; }
 
 Model ModelBuilder::finish(const Value &loss, const std::optional<Value> &weight, Caller caller) {
   Call call(*graph, caller);

@@ -9,6 +9,11 @@
 
 namespace dtc::compiler {
 
+/// Where the user asked for a library model. Its errors point there, and not into dtc's sources.
+struct Place {
+  std::string text;
+};
+
 /// How weight files may differ from a model's own list of parameters.
 struct WeightNaming {
   /// Files saved from the model without its head lack this start of each name.

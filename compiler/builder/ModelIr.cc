@@ -24,7 +24,7 @@ std::unique_ptr<mlir::MLIRContext> makeModelContext() {
 
 mlir::OwningOpRef<mlir::ModuleOp> parseModel(const ModelContents &model,
                                              mlir::MLIRContext &context) {
-  const Diagnostics diagnostics(&context);
+  Diagnostics diagnostics(&context);
   auto module = mlir::parseSourceString<mlir::ModuleOp>(model.source, &context, model.sourceName);
   diagnostics.check(mlir::success(static_cast<bool>(module)));
   return module;

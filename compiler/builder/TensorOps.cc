@@ -76,7 +76,7 @@ Value slice(const Value &input, std::int64_t axis, std::int64_t begin, std::int6
 
 Value concat(const std::vector<Value> &inputs, std::int64_t axis, Caller caller) {
   Call call(inputs.empty() ? Value() : inputs.front(), caller);
-  const auto pieces = llvm::map_to_vector(inputs, [&](const Value &v) { return call.use(v); });
+  const auto pieces = call.useAll(inputs);
   return call.infer<train::ConcatOp>(mlir::ValueRange(pieces),
                                      resolveAxis(call, inputs.front(), axis));
 }

@@ -72,12 +72,14 @@ std::string joinKey(std::string_view parent, std::string_view name) {
   return std::format("{}{}{}", parent, parent.empty() ? "" : ".", name);
 }
 
+std::string placeOf(const Origins &origins, const std::string &key) {
+  const std::string origin = originOf(origins, key);
+  return origin + (origin.empty() || key.empty() ? "" : ": ") + key;
+}
+
 void failAt(const Origins &origins, const std::string &key, std::string_view cause) {
-  std::string message;
-  for (const std::string &part : {originOf(origins, key), key})
-    if (!part.empty())
-      message += part + ": ";
-  throw InputError(message.append(cause));
+  const std::string place = placeOf(origins, key);
+  throw InputError(std::format("{}{}{}", place, place.empty() ? "" : ": ", cause));
 }
 
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {

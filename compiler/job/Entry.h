@@ -24,6 +24,9 @@ inline constexpr std::string_view kCommandLine = "--set";
 
 std::string joinKey(std::string_view parent, std::string_view name);
 
+/// "job.yaml:12: train.steps", or as much of that as is known.
+std::string placeOf(const Origins &origins, const std::string &key);
+
 /// Throws InputError: "job.yaml:12: train.steps: cause".
 [[noreturn]] void failAt(const Origins &origins, const std::string &key, std::string_view cause);
 
@@ -46,6 +49,9 @@ inline constexpr Range kFraction = {.high = 1 - (std::numeric_limits<float>::eps
 /// Bounds each size in a job or a config, so that the product of two cannot overflow.
 inline constexpr std::int64_t kMaxSize = std::numeric_limits<std::int32_t>::max();
 inline constexpr std::int64_t kMaxLayers = 4096;
+inline constexpr std::int64_t kMaxSteps = std::int64_t{1} << 40;
+/// Per replica and step. Each is a stretch of the program.
+inline constexpr std::int64_t kMaxMicroBatches = 4096;
 
 /// A value in a document. Each accessor throws InputError unless the value is what it reads.
 class Entry {

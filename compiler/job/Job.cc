@@ -13,23 +13,34 @@ namespace {
 
 constexpr std::int64_t kDefaultSteps = 2000;
 constexpr double kDefaultAdamWDecay = 0.01;
-/// Per replica and step. Each is a stretch of the program.
-constexpr std::int64_t kMaxMicroBatches = 4096;
 
 std::int64_t divideRoundingUp(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// Takes keys of one section, each with whether it is given, and returns whether any is.
 bool checkAtMostOne(const Job &job, std::string_view section,
-                    std::initializer_list<std::pair<std::string_view, bool>> keys) {
+                    std::initializer_list<std::pair<std::string_view, bool>> keys,
+                    std::string_view reason = "") {
   std::string first;
   for (const auto &[name, isGiven] : keys) {
     if (isGiven && !first.empty())
       failAt(job.origins, joinKey(section, name),
-             std::format("cannot be given with {}; remove one, or set it to null", first));
+             std::format("cannot be given with {}{}{}; remove one, or set it to null", first,
+                         reason.empty() ? "" : ", since ", reason));
     if (isGiven)
       first = joinKey(section, name);
   }
   return !first.empty();
+}
+
+/// Per replica and step.
+std::int64_t countMicroBatches(const Job &job, std::int64_t size) {
+  return divideRoundingUp(job.train.batchSize, size * job.parallel.data);
+}
+
+std::int64_t defaultMicroBatchSize(const Job &job) {
+  const auto &merge = job.strategy.gradientMerge;
+  const std::int64_t count = merge ? merge->kSteps.value_or(1) : 1;
+  return divideRoundingUp(job.train.batchSize, count * job.parallel.data);
 }
 
 void checkSources(const Job &job) {
@@ -74,15 +85,23 @@ void checkBatches(const Job &job) {
   const TrainSettings &train = job.train;
   checkAtMostOne(job, "train",
                  {{"steps", train.steps.has_value()}, {"epochs", train.epochs.has_value()}});
-  const std::int64_t micro = train.microBatchSize.value_or(train.batchSize);
+  const std::int64_t micro = train.microBatchSize.value_or(defaultMicroBatchSize(job));
   if (micro > train.batchSize)
     failAt(job.origins, "train.micro_batch_size",
            std::format("{} is more than train.batch_size, {}", micro, train.batchSize));
-  if (const std::int64_t count = divideRoundingUp(train.batchSize, micro * job.parallel.data);
-      count > kMaxMicroBatches)
+  const std::int64_t count = countMicroBatches(job, micro);
+  if (count > kMaxMicroBatches)
     failAt(job.origins, "train.micro_batch_size",
            std::format("gives a replica {} micro-batches a step, over the limit of {}", count,
                        kMaxMicroBatches));
+  // Rounding the default size up may leave fewer micro-batches than were asked for.
+  if (const auto &merge = job.strategy.gradientMerge;
+      merge && merge->kSteps.value_or(count) != count && micro != defaultMicroBatchSize(job))
+    failAt(job.origins, "strategy.gradient_merge.k_steps",
+           std::format("{} contradicts train.micro_batch_size, {}, which cuts a replica's share of "
+                       "train.batch_size, {}, into {}; k_steps divides the batch, and does not "
+                       "multiply it",
+                       *merge->kSteps, micro, train.batchSize, count));
 }
 
 void checkOptimizer(const Job &job) {
@@ -102,12 +121,49 @@ void checkOptimizer(const Job &job) {
                        schedule.warmupSteps));
 }
 
+void checkConflicts(const Job &job) {
+  const StrategySettings &strategy = job.strategy;
+  checkAtMostOne(job, "strategy",
+                 {{"lars", strategy.lars.has_value()},
+                  {"lamb", strategy.lamb.has_value()},
+                  {"dgc", strategy.dgc.has_value()}},
+                 "each replaces the optimizer's update");
+  checkAtMostOne(job, "strategy",
+                 {{"dgc", strategy.dgc.has_value()},
+                  {"localsgd", strategy.localSgd.has_value()},
+                  {"adaptive_localsgd", strategy.adaptiveLocalSgd.has_value()}},
+                 "each decides what the replicas exchange");
+
+  const Optimizer optimizer = job.optimizer.name;
+  const auto refuse = [&](const std::string &key, std::string_view needed) {
+    failAt(job.origins, key,
+           std::format("rewrites the update of {}, but optimizer.name is {}", needed,
+                       nameOf(optimizer)));
+  };
+  if ((strategy.lars || strategy.dgc) && optimizer != Optimizer::Momentum)
+    refuse(strategy.lars ? "strategy.lars" : "strategy.dgc", "momentum");
+  if (strategy.lamb && optimizer != Optimizer::Adam && optimizer != Optimizer::AdamW)
+    refuse("strategy.lamb", "adam or adamw");
+}
+
+void checkStrategy(const Job &job) {
+  checkConflicts(job);
+  if (const auto &recompute = job.strategy.recompute)
+    checkAtMostOne(job, "strategy.recompute",
+                   {{"checkpoints", !recompute->checkpoints.empty()},
+                    {"memory_budget", recompute->memoryBudget.has_value()}},
+                   "under a budget the compiler chooses what to keep");
+  if (job.strategy.dgc && job.strategy.dgc->sparsity.empty())
+    failAt(job.origins, "strategy.dgc.sparsity", "needs at least one level");
+}
+
 void checkSettings(const Job &job) {
   if (job.model.mlp)
     checkMlp(job, *job.model.mlp);
   checkEvaluation(job);
   checkBatches(job);
   checkOptimizer(job);
+  checkStrategy(job);
 }
 
 std::int64_t countSteps(const Job &job, std::optional<std::int64_t> rows) {
@@ -143,12 +199,14 @@ std::int64_t fillDefaults(Job &job, std::optional<std::int64_t> rows) {
   TrainSettings &train = job.train;
   if (!train.epochs)
     train.steps = steps;
-  train.microBatchSize =
-      train.microBatchSize.value_or(divideRoundingUp(train.batchSize, job.parallel.data));
+  const std::int64_t micro = train.microBatchSize.value_or(defaultMicroBatchSize(job));
+  train.microBatchSize = micro;
+  if (auto &merge = job.strategy.gradientMerge)
+    merge->kSteps = merge->kSteps.value_or(countMicroBatches(job, micro));
 
   OptimizerSettings &optimizer = job.optimizer;
-  optimizer.weightDecay =
-      optimizer.weightDecay.value_or(optimizer.name == Optimizer::AdamW ? kDefaultAdamWDecay : 0);
+  const bool decaysByDefault = optimizer.name == Optimizer::AdamW && !job.strategy.lamb;
+  optimizer.weightDecay = optimizer.weightDecay.value_or(decaysByDefault ? kDefaultAdamWDecay : 0);
   if (ScheduleSettings &schedule = optimizer.schedule; schedule.name != Schedule::Constant) {
     const std::int64_t start = schedule.decayStart.value_or(schedule.warmupSteps);
     schedule.decayStart = start;

@@ -21,6 +21,11 @@ Key Key::onlyFor(std::string_view what, std::function<bool()> condition) && {
   return std::move(*this);
 }
 
+Key Key::changedOnlyFor(std::string_view what, std::function<bool()> condition) && {
+  allowsIdleDefault = true;
+  return std::move(*this).onlyFor(what, std::move(condition));
+}
+
 void readKeys(const Keys &keys, const Entry &mapping) {
   std::vector<std::string_view> names(keys.size());
   std::ranges::transform(keys, names.begin(), &Key::name);
@@ -32,9 +37,10 @@ void readKeys(const Keys &keys, const Entry &mapping) {
     const bool isUnset = entry.isNull() && (key.isNullable || entry.isFromCommandLine());
     if (!mapping.contains(key.name) || isUnset)
       continue;
-    if (!key.applies())
-      entry.fail(std::format("applies only to {}", key.owner));
+    const std::string byDefault = key.allowsIdleDefault ? key.write() : "";
     key.read(entry);
+    if (!key.applies() && !(key.allowsIdleDefault && key.write() == byDefault))
+      entry.fail(std::format("applies only to {}", key.owner));
   }
 }
 
@@ -59,15 +65,15 @@ std::string Path::read(const Entry &entry) {
   return path;
 }
 
+Key unwritten(std::string_view name, std::function<void(const Entry &)> read) {
+  return {.name = name, .read = std::move(read), .write = [] { return ""; }, .isNullable = true};
+}
+
 Key unsupported(std::string_view name, Json off) {
-  return {.name = name,
-          .read =
-              [off = std::move(off)](const Entry &entry) {
-                if (entry.json() != off)
-                  entry.fail("is not supported yet");
-              },
-          .write = [] { return ""; },
-          .isNullable = true};
+  return unwritten(name, [off = std::move(off)](const Entry &entry) {
+    if (entry.json() != off)
+      entry.fail("is not supported yet");
+  });
 }
 
 } // namespace dtc::compiler

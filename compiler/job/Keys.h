@@ -22,8 +22,11 @@ struct Key {
   /// `applies` may look at the keys that come before this one. `owner` says when it holds.
   std::string_view owner;
   std::function<bool()> applies = [] { return true; };
+  /// Whether a file may give it where it does not apply, as long as it gives the default.
+  bool allowsIdleDefault = false;
 
   Key onlyFor(std::string_view what, std::function<bool()> condition) &&;
+  Key changedOnlyFor(std::string_view what, std::function<bool()> condition) &&;
 };
 
 using Keys = std::vector<Key>;
@@ -48,6 +51,9 @@ struct Integer {
   std::int64_t read(const Entry &entry) const { return entry.integer(low, high); }
   static Json write(std::int64_t value) { return value; }
 };
+
+inline constexpr Integer kSteps = {.high = kMaxSteps};
+inline constexpr Integer kStepsOrZero = {.low = 0, .high = kMaxSteps};
 
 struct Real {
   Range range;
@@ -101,6 +107,9 @@ struct ListOf {
 // Kinds of key
 //===------------------------------------------------------------------------------------------===//
 
+template <typename Field>
+concept MayBeEmpty = requires(Field target) { target.empty(); };
+
 template <typename Field, typename Type>
 Key field(std::string_view name, Field &target, Type type) {
   return {.name = name,
@@ -110,9 +119,7 @@ Key field(std::string_view name, Field &target, Type type) {
                 const Json value = type.write(target);
                 return value.is_null() ? "" : printYaml(value);
               },
-          .isNullable = requires {target.empty();
-}
-}; // namespace dtc::compiler
+          .isNullable = MayBeEmpty<Field>};
 }
 
 template <typename Field, typename Type>
@@ -150,6 +157,9 @@ Key section(std::string_view name, std::optional<Settings> &target, Keys (*keysO
                     keysOf] { return target ? section(name, *target, keysOf).write() : ""; },
           .isNullable = true};
 }
+
+/// A key with no field of its own.
+Key unwritten(std::string_view name, std::function<void(const Entry &)> read);
 
 /// A key that is refused unless it is null or `off`.
 Key unsupported(std::string_view name, Json off = nullptr);

@@ -12,7 +12,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::int64_t kJobVersion = 1;
-constexpr std::int64_t kMaxSteps = std::int64_t{1} << 40;
 constexpr std::int64_t kMaxRanks = std::int64_t{1} << 20;
 
 constexpr std::array kActivations = {"tanh"sv, "relu"sv, "gelu"sv, "none"sv};
@@ -22,8 +21,6 @@ constexpr std::array kOptimizers = {"sgd"sv, "momentum"sv, "adam"sv, "adamw"sv};
 constexpr std::array kSchedules = {"constant"sv, "linear"sv, "cosine"sv};
 
 constexpr Integer kSize;
-constexpr Integer kSteps = {.high = kMaxSteps};
-constexpr Integer kStepsOrZero = {.low = 0, .high = kMaxSteps};
 constexpr ListOf<Path> kFiles = {.showsEmpty = false};
 
 /// Hugging Face keys. The model library checks them, since they depend on the model's type.
@@ -86,8 +83,8 @@ Keys clipKeys(ClipSettings &clip) {
 
 Keys scheduleKeys(ScheduleSettings &schedule) {
   const auto ofDecay = [&](Key key) {
-    return std::move(key).onlyFor("the schedules linear and cosine",
-                                  [&] { return schedule.name != Schedule::Constant; });
+    return std::move(key).changedOnlyFor("the schedules linear and cosine",
+                                         [&] { return schedule.name != Schedule::Constant; });
   };
   return {field("name", schedule.name, Choice<Schedule>{kSchedules}),
           field("warmup_steps", schedule.warmupSteps, kStepsOrZero),
@@ -98,11 +95,11 @@ Keys scheduleKeys(ScheduleSettings &schedule) {
 
 Keys optimizerKeys(OptimizerSettings &optimizer) {
   const auto ofMomentum = [&](Key key) {
-    return std::move(key).onlyFor("the optimizer named momentum",
-                                  [&] { return optimizer.name == Optimizer::Momentum; });
+    return std::move(key).changedOnlyFor("the optimizer named momentum",
+                                         [&] { return optimizer.name == Optimizer::Momentum; });
   };
   const auto ofAdam = [&](Key key) {
-    return std::move(key).onlyFor("the optimizers adam and adamw", [&] {
+    return std::move(key).changedOnlyFor("the optimizers adam and adamw", [&] {
       return optimizer.name == Optimizer::Adam || optimizer.name == Optimizer::AdamW;
     });
   };
@@ -135,15 +132,6 @@ Key parallelSection(ParallelSettings &parallel) {
   return key;
 }
 
-Keys strategyKeys(Job &) {
-  Keys keys;
-  for (const std::string_view name :
-       {"amp", "recompute", "gradient_merge", "sharding", "pipeline", "dgc", "localsgd",
-        "adaptive_localsgd", "lars", "lamb", "asp"})
-    keys.push_back(unsupported(name, false));
-  return keys;
-}
-
 /// `true`, `false`, or a mapping that switches it on.
 struct CheckpointSwitch : Flag {
   static bool read(const Entry &entry) {
@@ -172,7 +160,7 @@ Keys jobKeys(Job &job) {
           section("train", job.train, trainKeys),
           section("optimizer", job.optimizer, optimizerKeys),
           parallelSection(job.parallel),
-          section("strategy", job, strategyKeys),
+          strategySection(job.strategy),
           field("checkpoint", job.checkpoint.enabled, CheckpointSwitch{})};
 }
 

@@ -10,7 +10,7 @@ static constexpr const char *kJobKey = "model.config";
 
 Config::Config(const std::filesystem::path &folder, const std::string &overrides,
                const Origins &jobOrigins)
-    : jobOrigins(jobOrigins),
+    : jobOrigins(jobOrigins), modelKey(folder.empty() ? kJobKey : "model.pretrained"),
       fromJob(overrides.empty() ? Json::object() : parseYaml(overrides, kJobKey)) {
   if (!folder.empty()) {
     const runtime::MappedFile file(folder / "config.json");

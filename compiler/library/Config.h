@@ -17,6 +17,8 @@ public:
   Config(const std::filesystem::path &folder, const std::string &overrides,
          const Origins &jobOrigins);
 
+  /// The job's key that asks for this model.
+  std::string place() const { return placeOf(jobOrigins, modelKey); }
   /// The config's two layers, the one that wins first.
   std::vector<Entry> layers() const;
   /// The value that holds for `key` or its `alias`, or null.
@@ -41,6 +43,7 @@ public:
 
 private:
   const Origins &jobOrigins;
+  std::string modelKey;
   Origins folderOrigins;
   Json fromJob;
   Json fromFolder = Json::object();

@@ -49,7 +49,7 @@ Gpt2Settings readSettings(Config &config, std::int64_t length) {
 class Gpt2 {
 public:
   Gpt2(Config &config, std::int64_t length)
-      : settings(readSettings(config, length)), length(length), builder(length) {}
+      : settings(readSettings(config, length)), length(length), builder(config, length) {}
 
   Model build() {
     const std::string tableName = "transformer.wte.weight";

@@ -58,8 +58,9 @@ std::int64_t readLayerCount(Config &config, std::string_view key, std::int64_t f
   return layers;
 }
 
-LanguageModelBuilder::LanguageModelBuilder(std::int64_t length)
-    : ids(slice(input("input_ids", {kRows, length + 1}, DType::Int64), 1, 0, length)),
+LanguageModelBuilder::LanguageModelBuilder(const Config &config, std::int64_t length)
+    : ModelBuilder(Place{config.place()}),
+      ids(slice(input("input_ids", {kRows, length + 1}, DType::Int64), 1, 0, length)),
       targets(slice(input("labels", {kRows, length + 1}, DType::Int64), 1, 1, length + 1)) {}
 
 Value LanguageModelBuilder::splitHeads(const Value &input, std::int64_t heads) {

@@ -22,7 +22,7 @@ std::int64_t readLayerCount(Config &config, std::string_view key, std::int64_t f
 /// A builder with a language model's inputs: `input_ids` and `labels`, unshifted.
 class LanguageModelBuilder : public ModelBuilder {
 public:
-  explicit LanguageModelBuilder(std::int64_t length);
+  LanguageModelBuilder(const Config &config, std::int64_t length);
 
   /// [rows, length]: all of a row's tokens but the last.
   const Value &tokens() const { return ids; }

@@ -111,7 +111,8 @@ LlamaSettings readSettings(Config &config) {
 
 class Llama {
 public:
-  Llama(Config &config, std::int64_t length) : settings(readSettings(config)), builder(length) {}
+  Llama(Config &config, std::int64_t length)
+      : settings(readSettings(config)), builder(config, length) {}
 
   Model build() {
     const std::string tableName = "model.embed_tokens.weight";

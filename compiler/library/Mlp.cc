@@ -1,10 +1,13 @@
+#include "compiler/library/Mlp.h"
+
+#include "compiler/builder/ModelContents.h"
 #include "compiler/job/Checks.h"
 #include "dtc/Models.h"
 
 #include <cmath>
 #include <format>
 
-namespace dtc::models {
+namespace dtc {
 namespace {
 
 Value activate(const Value &x, Activation activation) {
@@ -42,10 +45,8 @@ Value lossOf(ModelBuilder &builder, const Value &output, Loss loss) {
 
 } // namespace
 
-Model mlp(const MlpSettings &settings) {
-  compiler::checkedSettings({.model = {.mlp = settings}});
-
-  ModelBuilder builder;
+Model compiler::buildMlp(const MlpSettings &settings, const Origins &origins) {
+  ModelBuilder builder(Place{placeOf(origins, "model.mlp")});
   Value x = builder.input("x", {kRows, settings.sizes.front()});
   const std::size_t layers = settings.sizes.size() - 1;
   for (std::size_t layer = 0; layer < layers; ++layer) {
@@ -58,4 +59,9 @@ Model mlp(const MlpSettings &settings) {
   return builder.finish(lossOf(builder, x, settings.loss));
 }
 
-} // namespace dtc::models
+Model models::mlp(const MlpSettings &settings) {
+  compiler::checkedSettings({.model = {.mlp = settings}});
+  return compiler::buildMlp(settings, /*origins=*/{});
+}
+
+} // namespace dtc

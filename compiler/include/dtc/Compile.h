@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ namespace dtc {
 struct CompileOptions {
   /// A folder that gets the IR after each pass, in numbered files that dtc-opt can replay.
   std::filesystem::path dumpIr;
+  /// Gets each warning once, on the calling thread. By default they go to standard error.
+  std::function<void(const std::string &)> onWarning;
 };
 
 /// Reads the headers of the job's data and weights. The program refers to those files by name.
@@ -26,6 +29,7 @@ struct TrainingSettings {
   TrainSettings train;
   OptimizerSettings optimizer;
   ParallelSettings parallel;
+  StrategySettings strategy;
   /// Glob patterns of parameters that are not trained.
   std::vector<std::string> frozen;
 };

@@ -1,6 +1,8 @@
 // A job, as its file spells it. docs/job.md has every key, default and limit.
 #pragma once
 
+#include "dtc/Strategy.h"
+
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -62,7 +64,7 @@ struct TrainSettings {
   std::optional<std::int64_t> epochs;
   /// Rows per step, over all ranks.
   std::int64_t batchSize = 12;
-  /// By default each replica takes its share of the batch at once.
+  /// By default each replica takes its share of the batch at once, or in gradient merge's `kSteps`.
   std::optional<std::int64_t> microBatchSize;
   std::int64_t seed = 0;
   /// 0 evaluates only after the last step.
@@ -101,7 +103,7 @@ struct OptimizerSettings {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
-  /// For AdamW decoupled, and 0.01 by default. For the others L2, and 0 by default.
+  /// For AdamW decoupled, and 0.01 by default unless LAMB replaces it. For the others L2, and 0.
   std::optional<double> weightDecay;
   double l1 = 0;
   /// Substrings of the names of parameters that get neither decay nor `l1`.
@@ -128,6 +130,7 @@ struct Job {
   TrainSettings train;
   OptimizerSettings optimizer;
   ParallelSettings parallel;
+  StrategySettings strategy;
   CheckpointSettings checkpoint;
   /// For error messages: where each dotted key was set, such as "job.yaml:12". May be empty.
   std::map<std::string, std::string> origins;

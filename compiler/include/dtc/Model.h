@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <source_location>
@@ -19,6 +20,7 @@ namespace compiler {
 class Graph;
 struct ModelContents;
 struct Node;
+struct Place;
 } // namespace compiler
 
 /// An input or a parameter of a model.
@@ -100,7 +102,7 @@ using Initializer = std::variant<Filled, Normal, Uniform, Elements>;
 /// that makes it, and building may go on. Use a builder and its values from one thread at a time.
 class ModelBuilder {
 public:
-  /// Ops that are made while this lives belong to a layer. Nested names are joined with dots.
+  /// Marks the ops that are made while it lives.
   class [[nodiscard]] Scope {
   public:
     Scope(const Scope &) = delete;
@@ -109,13 +111,16 @@ public:
 
   private:
     friend class ModelBuilder;
-    Scope(std::shared_ptr<compiler::Graph> graph, const std::string &name);
+    Scope(std::shared_ptr<compiler::Graph> graph, std::string layer, bool isLowPrecision);
 
     std::shared_ptr<compiler::Graph> graph;
-    std::string outer;
+    std::string outerLayer;
+    bool wasLowPrecision;
   };
 
   ModelBuilder();
+  /// For dtc's own use.
+  explicit ModelBuilder(const compiler::Place &place);
   ModelBuilder(const ModelBuilder &) = delete;
   ModelBuilder &operator=(const ModelBuilder &) = delete;
 
@@ -137,7 +142,10 @@ public:
   /// The number of rows in the micro-batch, as a Float32 scalar.
   Value rows(Caller caller = Caller::current());
 
+  /// Ops belong to the layer of this name. Nested names are joined with dots.
   Scope scope(const std::string &name);
+  /// Ops belong to the guarded region: the only one that goes low under AMP's `useFp16Guard`.
+  Scope lowPrecision();
 
   /// `loss` is the micro-batch's mean, a Float32 scalar. `weight` is what it counts for in the mean
   /// over a batch: by default its rows. It may depend on inputs only.
@@ -268,5 +276,25 @@ Value rotary(const Value &input, double base = 10000, Caller caller = Caller::cu
 /// heads than queries.
 Value attention(const Value &query, const Value &key, const Value &value,
                 const AttentionOptions &options = {}, Caller caller = Caller::current());
+
+//===------------------------------------------------------------------------------------------===//
+// Control flow that depends on data. A condition is one Bool scalar for the whole micro-batch.
+// Callbacks run while the model is built. They may use values from around them and may nest, but
+// what they make, other than inputs and parameters, leaves them only by being returned.
+//===------------------------------------------------------------------------------------------===//
+
+using Values = std::vector<Value>;
+
+/// Replaces the values by what `body` makes of them for as long as `condition` holds of them, which
+/// may be never. There is at least one, and they keep their shapes and types. `condition` is called
+/// twice: for the initial values, and for the body's. A micro-batch that needs more than `maxTrips`
+/// trips stops the job with an error that gives `name`.
+Values whileLoop(const std::string &name, std::int64_t maxTrips, const Values &initial,
+                 const std::function<Value(const Values &)> &condition,
+                 const std::function<Values(const Values &)> &body,
+                 Caller caller = Caller::current());
+/// The values of one of two branches, which agree in shapes and types. The other is not computed.
+Values ifElse(const Value &condition, const std::function<Values()> &onTrue,
+              const std::function<Values()> &onFalse, Caller caller = Caller::current());
 
 } // namespace dtc

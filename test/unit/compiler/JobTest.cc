@@ -38,10 +38,10 @@ TEST_CASE("A job's errors give the file, line and key") {
       {"optimizer:\n  exclude_from_weight_decay:\n    - bias\n    - 3",
        "job.yaml:6: optimizer.exclude_from_weight_decay[1]: expected text"},
       {"optimizer: {name: lion}", "one of sgd, momentum, adam, adamw"},
-      {"optimizer: {name: sgd, momentum: 0.9}", "optimizer.momentum: applies only to"},
+      {"optimizer: {name: sgd, momentum: 0.8}", "optimizer.momentum: applies only to"},
       {"optimizer: {clip: 1.0}", "global_norm, norm, value"},
       {"optimizer: {clip: {norm: 1, value: 1}}", "cannot be given with optimizer.clip.norm"},
-      {"optimizer: {schedule: {min_learning_rate: 0}}", "linear and cosine"},
+      {"optimizer: {schedule: {min_learning_rate: 1e-4}}", "linear and cosine"},
       {"optimizer: {schedule: {name: linear, min_learning_rate: 1}}", "is more than"},
       {"train: {batch_size: 0}", "train.batch_size: expected a whole number from 1"},
       {"train: {steps: 1.5}", "got 1.5"},
@@ -50,7 +50,7 @@ TEST_CASE("A job's errors give the file, line and key") {
       {"train: {batch_size: 2, micro_batch_size: 3}", "is more than train.batch_size"},
       {"train: {eval_every: 5}", "needs held-out rows"},
       {"parallel: {tensor: 2}", "parallel.tensor: is not supported yet"},
-      {"strategy: {amp: {}}", "strategy.amp: is not supported yet"},
+      {"strategy: {sharding: {}}", "strategy.sharding: is not supported yet"},
       {"strategy: {shard: true}", "did you mean"},
       {"checkpoint: {every: 5}", "checkpoint.every: is not supported yet"},
       {"version: 2\nnovelty: 1", "reads version 1"},
@@ -100,6 +100,13 @@ TEST_CASE("A job may be written as people write YAML") {
                "\t\"train\":{\"steps\":1000,\"seed\":3,\"batch_size\":3}\n}\n");
   CAPTURE(text);
   CHECK(loadText(scratch, text).toYaml() == plain);
+}
+
+TEST_CASE("A key of another optimizer or schedule may repeat its default") {
+  const Scratch scratch;
+  CHECK(loadWith(scratch, "optimizer: {name: sgd, momentum: 0.9, nesterov: false, beta1: 0.9, "
+                          "beta2: 0.999, epsilon: 1e-8, schedule: {min_learning_rate: 0}}")
+            .toYaml() == loadWith(scratch, "optimizer: {name: sgd}").toYaml());
 }
 
 TEST_CASE("Documents past the limits are refused") {

@@ -71,6 +71,20 @@ TEST_CASE("Scopes, names and the version reach the text") {
   CHECK_THAT(text, ContainsSubstring("train.version = 1"));
 }
 
+TEST_CASE("The low-precision guard marks the ops that are made while it lives") {
+  ModelBuilder builder;
+  Value x = exp(builder.input("x", {kRows, 3}));
+  {
+    const auto guard = builder.lowPrecision();
+    const auto layer = builder.scope("inner");
+    x = tanh(x);
+  }
+  const std::string text = builder.finish(mean(x)).text();
+  CHECK_THAT(text,
+             ContainsSubstring(R"(train.tanh %0 {train.low_precision, train.scope = "inner"})"));
+  CHECK(text.find("low_precision") == text.rfind("low_precision"));
+}
+
 TEST_CASE("Bad IR is refused with its place") {
   CHECK_REFUSED(Model::parse("\n  train.inptu @x", "m.mlir"), "m.mlir:2:3:");
   CHECK_REFUSED(Model::parse("", "m.mlir"), "m.mlir: has no func.func @model");
@@ -94,6 +108,7 @@ TEST_CASE("The library refuses a config that it cannot honour, naming the key") 
       {"{n_layer: 1}", "model.config.model_type: is missing"},
       {"{model_type: qwen2}", "'qwen2' is not supported yet"},
       {"{model_type: gpt2, n_embed: 32}", "n_embed: unknown key; did you mean 'n_embd'?"},
+      {"{model_type: gpt2, n_embd: 1200000000}", "model.config: the shape"},
       {"{model_type: gpt2, n_head: 5}", "n_head: 5 heads do not divide n_embd, 768"},
       {"{model_type: gpt2, n_positions: 4}", "n_positions: the model has 4 positions"},
       {"{model_type: gpt2, n_layer: 1000000}", "n_layer: 1000000 is over the limit"},

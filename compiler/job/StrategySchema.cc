@@ -1,0 +1,192 @@
+// The keys of a job's `strategy`. Their spellings are Paddle's.
+
+#include "compiler/job/Keys.h"
+#include "compiler/job/Schema.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <format>
+
+namespace dtc::compiler {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::array kAmpTypes = {"bfloat16"sv, "float16"sv};
+constexpr std::array kAmpLevels = {"O1"sv, "O2"sv};
+constexpr std::array kMasks = {"mask_1d"sv, "mask_2d_greedy"sv, "mask_2d_best"sv};
+
+constexpr Range kAtLeastOne = {.low = 1, .description = "1 or more"};
+constexpr Range kShare = {.low = kPositive.low, .high = 1, .description = "above 0 and at most 1"};
+constexpr ListOf<Text> kNames;
+
+/// A number of bytes, or text such as "2GiB" or "1.5 GB".
+struct Bytes : Integer {
+  static constexpr std::int64_t kMax = std::int64_t{1} << 60;
+
+  static std::int64_t read(const Entry &entry) {
+    if (!entry.json().is_string())
+      return entry.integer(1, kMax);
+    const std::string &text = entry.text();
+    double count = 0;
+    const char *end = text.data() + text.size();
+    const char *unit = std::from_chars(text.data(), end, count).ptr;
+    const double bytes = count * sizeOfUnit({unit, end});
+    if (!(bytes >= 1 && bytes <= kMax))
+      entry.fail(std::format("expected 1 to 2^60 bytes, as a number or as in 500MB or 2GiB; got "
+                             "the text '{}'",
+                             text));
+    return static_cast<std::int64_t>(bytes);
+  }
+
+  /// 0 if there is no such unit.
+  static double sizeOfUnit(std::string unit) {
+    constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>({{"", 1},
+                                                                                {"b", 1},
+                                                                                {"kb", 1e3},
+                                                                                {"mb", 1e6},
+                                                                                {"gb", 1e9},
+                                                                                {"tb", 1e12},
+                                                                                {"kib", 0x1p10},
+                                                                                {"mib", 0x1p20},
+                                                                                {"gib", 0x1p30},
+                                                                                {"tib", 0x1p40}});
+    unit.erase(0, unit.find_first_not_of(' '));
+    for (char &letter : unit)
+      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    for (const auto &[name, size] : kUnits)
+      if (name == unit)
+        return size;
+    return 0;
+  }
+};
+
+Keys lossScalingKeys(AmpStrategy &amp) {
+  return {field("init_loss_scaling", amp.initLossScaling, Real{kPositive}),
+          field("use_dynamic_loss_scaling", amp.useDynamicLossScaling, Flag{}),
+          field("incr_every_n_steps", amp.incrEveryNSteps, kSteps),
+          field("decr_every_n_nan_or_inf", amp.decrEveryNNanOrInf, kSteps),
+          field("incr_ratio", amp.incrRatio, Real{kAtLeastOne}),
+          field("decr_ratio", amp.decrRatio, Real{kShare})};
+}
+
+Keys ampKeys(AmpStrategy &amp) {
+  const auto checkPure = [&](const Entry &entry) {
+    if (entry.flag() && (amp.dtype != AmpType::Float16 || amp.level != AmpLevel::O2))
+      entry.fail(std::format("means float16 and O2, which contradicts {}",
+                             amp.level == AmpLevel::O2 ? "dtype: bfloat16" : "level: O1"));
+  };
+  Keys keys = {field("dtype", amp.dtype, Choice<AmpType>{kAmpTypes}),
+               field("level", amp.level, Choice<AmpLevel>{kAmpLevels}),
+               unwritten("use_pure_fp16", checkPure),
+               field("main_grad", amp.mainGrad, Flag{}),
+               field("use_fp16_guard", amp.useFp16Guard, Flag{}),
+               field("custom_white_list", amp.customWhiteList, kNames),
+               field("custom_black_list", amp.customBlackList, kNames),
+               field("custom_black_varnames", amp.customBlackVarnames, kNames)};
+  for (Key &key : lossScalingKeys(amp))
+    keys.push_back(std::move(key).onlyFor("float16; bfloat16 does not scale the loss",
+                                          [&] { return amp.dtype == AmpType::Float16; }));
+  return keys;
+}
+
+/// Some keys change the defaults of `dtype` and `level`.
+AmpStrategy ampImpliedBy(const Entry &mapping) {
+  AmpStrategy amp;
+  const bool isPure = mapping["use_pure_fp16"].json() == true;
+  const auto isGiven = [&](const Key &key) { return !mapping[key.name].isNull(); };
+  if (isPure || std::ranges::any_of(lossScalingKeys(amp), isGiven))
+    amp.dtype = AmpType::Float16;
+  if (isPure)
+    amp.level = AmpLevel::O2;
+  return amp;
+}
+
+Key ampSection(std::optional<AmpStrategy> &amp) {
+  Key key = section("amp", amp, ampKeys);
+  key.read = [&amp, readSwitch = key.read](const Entry &entry) {
+    if (entry.json().is_object())
+      readKeys(ampKeys(amp.emplace(ampImpliedBy(entry))), entry);
+    else
+      readSwitch(entry);
+  };
+  return key;
+}
+
+Keys recomputeKeys(RecomputeStrategy &recompute) {
+  // Paddle needs the shape to reserve host buffers. Here each has its value's own.
+  const auto checkShape = [](const Entry &entry) { ListOf<Integer>{{.low = -1}}.read(entry); };
+  return {field("checkpoints", recompute.checkpoints, ListOf<Text>{.showsEmpty = false}),
+          field("memory_budget", recompute.memoryBudget, Bytes{}),
+          field("enable_offload", recompute.enableOffload, Flag{}),
+          unwritten("checkpoint_shape", checkShape)};
+}
+
+Keys gradientMergeKeys(GradientMergeStrategy &merge) {
+  return {field("k_steps", merge.kSteps, Integer{.high = kMaxMicroBatches}),
+          field("avg", merge.avg, Flag{})};
+}
+
+Keys dgcKeys(DgcStrategy &dgc) {
+  return {field("rampup_begin_step", dgc.rampupBeginStep, kStepsOrZero),
+          field("rampup_step", dgc.rampupStep, kSteps),
+          field("sparsity", dgc.sparsity, ListOf<Real>{{kShare}}),
+          field("min_elements", dgc.minElements, kSteps)};
+}
+
+Keys localSgdKeys(LocalSgdStrategy &local) {
+  return {field("k_steps", local.kSteps, kSteps),
+          field("begin_step", local.beginStep, kStepsOrZero)};
+}
+
+Keys adaptiveLocalSgdKeys(AdaptiveLocalSgdStrategy &local) {
+  return {field("init_k_steps", local.initKSteps, kSteps),
+          field("begin_step", local.beginStep, kStepsOrZero)};
+}
+
+Keys larsKeys(LarsStrategy &lars) {
+  return {field("lars_coeff", lars.coeff, Real{kPositive}),
+          field("lars_weight_decay", lars.weightDecay, Real{kNotNegative}),
+          field("epsilon", lars.epsilon, Real{kNotNegative}),
+          field("exclude_from_weight_decay", lars.excludeFromWeightDecay, kNames)};
+}
+
+Keys lambKeys(LambStrategy &lamb) {
+  return {field("lamb_weight_decay", lamb.weightDecay, Real{kNotNegative}),
+          field("exclude_from_weight_decay", lamb.excludeFromWeightDecay, kNames)};
+}
+
+Keys aspKeys(AspStrategy &asp) {
+  return {field("mask_algo", asp.maskAlgo, Choice<MaskAlgo>{kMasks}),
+          field("exclude", asp.exclude, kNames)};
+}
+
+Keys strategyKeys(StrategySettings &strategy) {
+  return {ampSection(strategy.amp),
+          section("recompute", strategy.recompute, recomputeKeys),
+          section("gradient_merge", strategy.gradientMerge, gradientMergeKeys),
+          unsupported("sharding", false),
+          unsupported("pipeline", false),
+          section("dgc", strategy.dgc, dgcKeys),
+          section("localsgd", strategy.localSgd, localSgdKeys),
+          section("adaptive_localsgd", strategy.adaptiveLocalSgd, adaptiveLocalSgdKeys),
+          section("lars", strategy.lars, larsKeys),
+          section("lamb", strategy.lamb, lambKeys),
+          section("asp", strategy.asp, aspKeys)};
+}
+
+} // namespace
+
+Key strategySection(StrategySettings &strategy) {
+  return section("strategy", strategy, strategyKeys);
+}
+
+std::string_view nameOf(AmpType type) { return kAmpTypes.at(static_cast<std::size_t>(type)); }
+
+std::string_view nameOf(AmpLevel level) { return kAmpLevels.at(static_cast<std::size_t>(level)); }
+
+std::string_view nameOf(MaskAlgo mask) { return kMasks.at(static_cast<std::size_t>(mask)); }
+
+} // namespace dtc::compiler
