@@ -1,6 +1,7 @@
 #include "compiler/Lowering.h"
 
 #include "compiler/codegen/Commands.h"
+#include "compiler/codegen/LibraryCommands.h"
 #include "dialects/dist/Dist.h"
 #include "passes/analysis/BatchLayout.h"
 #include "passes/support/Functions.h"
@@ -18,18 +19,6 @@ void registerDialects(DialectRegistry &registry) {
   registerHostCodeDialects(registry);
 }
 
-static format::ElementType describeElement(Type element) {
-  if (element.isF32())
-    return format::ElementType::F32;
-  if (element.isF64())
-    return format::ElementType::F64;
-  if (element.isBF16())
-    return format::ElementType::BF16;
-  if (element.isF16())
-    return format::ElementType::F16;
-  return element.isInteger(1) ? format::ElementType::Bool : format::ElementType::I64;
-}
-
 static std::unique_ptr<format::StateT> describeState(StateOp op) {
   static_assert(getMaxEnumValForRole() == static_cast<unsigned>(format::Role::MAX));
   const auto type = cast<RankedTensorType>(op.getType());
@@ -37,10 +26,11 @@ static std::unique_ptr<format::StateT> describeState(StateOp op) {
   state->name = op.getSymName().str();
   state->role = static_cast<format::Role>(op.getRole());
   state->like = op.getLike().value_or("").str();
-  state->type = describeElement(type.getElementType());
+  state->type = describeElement(type);
   state->shape = type.getShape().vec();
   state->offset = Addresses::ofDeclaration(op);
   state->loaded = isa<LoadedAttr>(op.getInitial());
+  state->per_replica = op.getPerReplica();
   return state;
 }
 
@@ -48,7 +38,7 @@ static std::unique_ptr<format::InputT> describeInput(InputOp op, const BatchLayo
   const auto type = cast<RankedTensorType>(op.getType());
   auto input = std::make_unique<format::InputT>();
   input->name = op.getSymName().str();
-  input->type = describeElement(type.getElementType());
+  input->type = describeElement(type);
   input->row_shape = type.getShape().drop_front().vec();
   const int64_t slotBytes =
       countElements(type.getShape(), batch.microBatchSize) * byteWidth(type.getElementType());
@@ -87,8 +77,7 @@ static void describeMemory(ModuleOp module, const BatchLayout &batch, format::Pr
 
 std::unique_ptr<format::ProgramT> emitProgram(ModuleOp lowered) {
   const auto batch = BatchLayout::of(lowered);
-  const auto planned = lowered->getAttrOfType<IntegerAttr>(exec::kArenaBytesAttr);
-  if (failed(batch) || !planned) {
+  if (failed(batch) || !lowered->hasAttr(exec::kArenaBytesAttr)) {
     emitError(lowered.getLoc(), "only a module that dtc-lower has planned can become a program");
     return nullptr;
   }
@@ -102,20 +91,26 @@ std::unique_ptr<format::ProgramT> emitProgram(ModuleOp lowered) {
   program->slots = static_cast<int>(batch->slots);
   describeMemory(lowered, *batch, *program);
 
-  CommandEmitter commands(lowered, batch->microBatchSize, planned.getInt());
-  for (auto [name, entryPoint] : {std::pair(kStartupFunction, &program->startup),
-                                  {kStepFunction, &program->step},
-                                  {kEvalFunction, &program->eval}}) {
-    const auto function = findFunction(lowered, name);
-    if (failed(function))
-      return nullptr;
-    *entryPoint = commands.emit(*function);
-  }
+  const auto offsetOf = [&](StringRef name) {
+    return lowered->getAttrOfType<IntegerAttr>(name).getInt();
+  };
+  program->arena_bytes = offsetOf(exec::kArenaBytesAttr);
+  program->host_offset = offsetOf(exec::kHostOffsetAttr);
+
+  if (failed(findFunction(lowered, kStartupFunction)) ||
+      failed(findFunction(lowered, kStepFunction)) || failed(findFunction(lowered, kEvalFunction)))
+    return nullptr;
+  CommandEmitter commands(lowered, batch->microBatchSize, offsetOf(exec::kScratchOffsetAttr));
+  // In the order of kEntryPoints.
+  const std::array entries{&program->startup, &program->step, &program->eval, &program->refresh,
+                           &program->finish};
+  for (auto [name, entry] : llvm::zip_equal(kEntryPoints, entries))
+    if (auto function = lowered.lookupSymbol<func::FuncOp>(name))
+      *entry = commands.emit(function);
   auto code = commands.link();
   if (failed(code))
     return nullptr;
   program->code = std::make_unique<format::CodeT>(std::move(*code));
-  program->arena_bytes = planned.getInt() + commands.scratchBytes();
   return program;
 }
 

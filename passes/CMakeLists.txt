@@ -4,11 +4,13 @@ dtc_mlir_library(dtc_passes
   SOURCES
     Pipeline.cc
     analysis/BatchLayout.cc
+    analysis/KernelPlan.cc
     analysis/Layout.cc
     analysis/MatmulGeometry.cc
     analysis/StructuralKey.cc
     analysis/ValueLifetimes.cc
     device/Bufferize.cc
+    device/CommandBuilder.cc
     device/Decompose.cc
     device/FoldAddends.cc
     device/FormSweeps.cc
@@ -27,12 +29,41 @@ dtc_mlir_library(dtc_passes
     model/CheckModel.cc
     model/Freeze.cc
     model/KeyRandomness.cc
+    precision/Amp.cc
+    precision/CastInsertion.cc
+    precision/Casts.cc
+    precision/FactorNorms.cc
+    precision/LossScaling.cc
+    precision/LowValues.cc
+    precision/NarrowGradients.cc
+    precision/OpLists.cc
+    precision/PlaceCasts.cc
+    precision/StoreLowParameters.cc
+    precision/Widening.cc
+    recompute/Budget.cc
+    recompute/Checkpoints.cc
+    recompute/Fragments.cc
+    recompute/Ladder.cc
+    recompute/Recompute.cc
+    recompute/Rewrite.cc
+    rewrites/Asp.cc
+    rewrites/Dgc.cc
+    rewrites/KeepGradientsLocal.cc
+    rewrites/Lamb.cc
+    rewrites/Lars.cc
+    rewrites/LocalSgd.cc
+    rewrites/Masks.cc
+    rewrites/MergeGradients.cc
+    rewrites/StepParts.cc
+    rewrites/TrustRatios.cc
     step/ApplyOptimizer.cc
     step/Autodiff.cc
     step/BuildStartup.cc
     step/BuildStep.cc
     step/Clip.cc
     step/Regularize.cc
+    step/ReverseSweep.cc
     support/Functions.cc
+    support/Regions.cc
     support/StepEditor.cc
   PUBLIC dtc_dialects)

@@ -1,4 +1,7 @@
 include "passes/PassBase.td"
+include "passes/precision/Precision.td"
+include "passes/rewrites/Rewrites.td"
+include "passes/recompute/Recompute.td"
 
 //===------------------------------------------------------------------------------------------===//
 // On the model
@@ -31,8 +34,8 @@ def BoundIndicesPass : Dtc_Pass<"bound-indices"> {
 def KeyRandomnessPass : Dtc_Pass<"key-randomness"> {
   let summary = "Gives each random op a key of its own";
   let description = [{
-    The key depends on the seed, the step and the op's place in the model as it was written. Later
-    passes may copy or move the op, and it draws the same numbers.
+    The key depends on the seed, the step, the op's place in the model as it was written, and the
+    trip of each loop around it. Later passes may copy or move the op, and it draws the same numbers.
   }];
   let options = [seedOption];
 }
@@ -63,14 +66,23 @@ def AutodiffPass : Dtc_Pass<"autodiff"> {
     The forward fragment also returns the values that the backward one needs. Reads, constants and
     views are made again instead. A parameter that is frozen, or that the loss does not depend on,
     gets no gradient, and so later passes leave it alone.
+
+    A loop records on tapes what it carries into each trip. The backward fragment runs the bodies of
+    loops and branches again.
   }];
 }
 
 def ClipPass : Dtc_Pass<"clip"> {
   let summary = "Reports the gradients' global norm as a metric, and then clips them";
+  let description = [{
+    Each replica clips its local gradients alone, to the limit over the root of `summands`. With
+    norms S of the shared gradients and L of the local ones, `global_norm` scales the local ones as
+    if the norm were sqrt(S^2 + summands L^2), and the shared ones by sqrt(S^2 + the replicas' L^2).
+  }];
   let options = [
     Option<"kind", "kind", "std::string", "\"none\"", "none, global_norm, norm or value">,
-    Option<"limit", "limit", "double", "0.0", "The largest norm or magnitude">];
+    Option<"limit", "limit", "double", "0.0", "The largest norm or magnitude">,
+    Option<"summands", "summands", "int64_t", "1", "Local gradients that go into one update">];
 }
 
 def RegularizePass : Dtc_Pass<"regularize"> {
@@ -115,7 +127,9 @@ def DataParallelPass : Dtc_Pass<"data-parallel"> {
   let summary = "Spreads a step's micro-batches over replicas";
   let description = [{
     Inputs, and all that depends on them, become `varying` on the mesh's `data` axis. Each sum over
-    micro-batches is then a partial sum, which an all-reduce completes.
+    micro-batches is then a partial sum, which an all-reduce completes. `per_replica` state varies
+    too, and `train.replica_sum` becomes a collective. One that not all replicas are sure to reach
+    is an error. A metric that varies is reported as its mean.
   }];
   let dependentDialects = ["::dtc::dist::DistDialect"];
   let options = [Option<"replicas", "replicas", "int64_t", "1", "The size of the data axis">];

@@ -7,7 +7,6 @@ dtc_mlir_library(dtc_lowering
     HostBuilder.cc
     HostCode.cc
     HostKernel.cc
-    KernelPlan.cc
     LibraryCommands.cc
     NativeImage.cc
   PUBLIC dtc_format dtc_passes)

@@ -10,20 +10,25 @@ using namespace dtc::train;
 
 namespace dtc::compiler {
 
-std::unique_ptr<format::EntryPointT> CommandEmitter::emit(func::FuncOp entry) {
-  auto result = std::make_unique<format::EntryPointT>();
-  tickets.clear();
-  for (Operation &op : entry.front()) {
+CommandEmitter::Commands CommandEmitter::describe(Block &block) {
+  Commands commands;
+  for (Operation &op : block) {
     auto operation = describe(&op);
     if (!operation)
       continue;
-    format::CommandT &command =
-        *result->commands.emplace_back(std::make_unique<format::CommandT>());
+    format::CommandT &command = *commands.emplace_back(std::make_unique<format::CommandT>());
     command.operation = std::move(*operation);
     auto clear = dyn_cast<exec::ClearIfEmptyOp>(op);
     command.slot =
         static_cast<int>(clear ? clear.getSlotAttr().getInt() : exec::slotOf(&op).value_or(-1));
   }
+  return commands;
+}
+
+std::unique_ptr<format::EntryPointT> CommandEmitter::emit(func::FuncOp entry) {
+  auto result = std::make_unique<format::EntryPointT>();
+  tickets.clear();
+  result->commands = describe(entry.front());
   for (OpOperand &returned : entry.front().getTerminator()->getOpOperands()) {
     if (auto name =
             entry.getResultAttrOfType<StringAttr>(returned.getOperandNumber(), kMetricAttr)) {
@@ -53,12 +58,31 @@ std::optional<format::OperationUnion> CommandEmitter::describe(Operation *op) {
             .bytes =
                 static_cast<uint64_t>(type.getNumElements() * byteWidth(type.getElementType()))});
       })
-      .Case([&](exec::AllReduceOp reduce) {
-        const int ticket = static_cast<int>(tickets.size());
-        tickets[reduce.getTicket()] = ticket;
-        return asOperation(format::AllReduceT{.offset = addresses.of(reduce.getView()),
-                                              .count = countElements(shapeOf(reduce.getView())),
-                                              .ticket = ticket});
+      .Case([&](exec::LoopOp op) {
+        format::LoopT loop;
+        loop.name = op.getName().str();
+        loop.flag = addresses.of(op.getFlag());
+        loop.max_trips = op.getMaxTripsAttr().getInt();
+        loop.body = describe(*op.getBody());
+        return asOperation(std::move(loop));
+      })
+      .Case([&](exec::BranchOp op) {
+        format::BranchT branch;
+        branch.flag = addresses.of(op.getFlag());
+        branch.if_set = describe(op.getThenRegion().front());
+        branch.otherwise = describe(op.getElseRegion().front());
+        return asOperation(std::move(branch));
+      })
+      .Case([&](exec::AllReduceOp op) {
+        format::AllReduceT reduce;
+        reduce.type = describeElement(op.getView().getType());
+        reduce.offset = addresses.of(op.getView());
+        reduce.count = countElements(shapeOf(op.getView()));
+        if (const Value nonzeros = op.getNonzeros())
+          reduce.nonzeros = static_cast<int64_t>(addresses.of(nonzeros));
+        reduce.ticket = static_cast<int>(tickets.size());
+        tickets[op.getTicket()] = reduce.ticket;
+        return asOperation(reduce);
       })
       .Case([&](exec::WaitOp wait) {
         return asOperation(format::WaitT{.ticket = tickets.at(wait.getTicket())});
@@ -84,7 +108,6 @@ format::SweepT CommandEmitter::describeSweep(ArrayRef<exec::LaunchOp> launches) 
     scratch += variant.plan.scratchBytes();
     unlinked.push_back(&launch);
   }
-  largestScratch = std::max(largestScratch, scratch);
   return sweep;
 }
 

@@ -2,7 +2,7 @@
 
 #include "compiler/codegen/Addresses.h"
 #include "compiler/codegen/HostCode.h"
-#include "compiler/codegen/KernelPlan.h"
+#include "passes/analysis/KernelPlan.h"
 
 namespace dtc::compiler {
 
@@ -18,8 +18,6 @@ public:
   /// Compiles the kernels, and points the launches of all emitted entry points at them.
   mlir::FailureOr<format::CodeT> link();
 
-  uint64_t scratchBytes() const { return largestScratch; }
-
 private:
   /// A kernel on views with particular strides.
   struct Variant {
@@ -28,6 +26,9 @@ private:
     int64_t finish = -1;
   };
 
+  using Commands = std::vector<std::unique_ptr<format::CommandT>>;
+
+  Commands describe(mlir::Block &block);
   std::optional<format::OperationUnion> describe(mlir::Operation *op);
   format::SweepT describeSweep(llvm::ArrayRef<exec::LaunchOp> launches);
   const Variant &variantOf(exec::LaunchOp launch);
@@ -36,7 +37,6 @@ private:
   HostCode code;
   int64_t maxRows;
   uint64_t scratchOffset;
-  uint64_t largestScratch = 0;
   std::map<std::pair<mlir::Operation *, train::Shape>, Variant> variants;
   /// These hold function numbers until `link`.
   std::vector<format::LaunchT *> unlinked;

@@ -2,7 +2,7 @@
 // Their arguments are the plan's views and then, if it has partials, the scratch memory.
 #pragma once
 
-#include "compiler/codegen/KernelPlan.h"
+#include "passes/analysis/KernelPlan.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

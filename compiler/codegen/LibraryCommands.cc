@@ -33,6 +33,7 @@ public:
       std::swap(a, b);
 
     format::MatmulT matmul;
+    matmul.type = describeElement(op.getType());
     matmul.m = extentOf(loops.m);
     matmul.n = extentOf(loops.n);
     matmul.k = extentOf(loops.k);
@@ -74,7 +75,33 @@ public:
     return scatter;
   }
 
+  format::TopKT describe(TopKOp op) {
+    format::TopKT top;
+    top.count = countElements(shapeOf(op));
+    top.values = addresses.of(viewOf(op.getInput()));
+    top.k = addresses.of(viewOf(op.getCount()));
+    top.mask = addresses.of(launch.getOutputs().front());
+    return top;
+  }
+
+  format::TapeCopyT describe(TapeReadOp op) { return tapeCopy(op, launch.getOutputs().front()); }
+  format::TapeCopyT describe(TapeWriteOp op) { return tapeCopy(op, viewOf(op.getValue())); }
+
 private:
+  template <typename Op>
+  format::TapeCopyT tapeCopy(Op op, Value entry) {
+    const RankedTensorType tape = op.getTape().getType();
+    format::TapeCopyT copy;
+    copy.to_tape = std::is_same_v<Op, TapeWriteOp>;
+    copy.rows = extentOf(tape.getShape().drop_back(2));
+    copy.entries = tape.getDimSize(tape.getRank() - 2);
+    copy.entry_bytes = tape.getShape().back() * byteWidth(tape.getElementType());
+    copy.tape = addresses.of(viewOf(op.getTape()));
+    copy.index = addresses.of(viewOf(op.getIndex()));
+    copy.value = addresses.of(entry);
+    return copy;
+  }
+
   Value viewOf(Value argument) {
     return launch.getInputs()[cast<BlockArgument>(argument).getArgNumber()];
   }
@@ -93,6 +120,7 @@ private:
     const ArrayRef<int64_t> query = shapeOf(op.getQuery());
     const ArrayRef<int64_t> key = shapeOf(op.getKey());
     format::AttentionT attention;
+    attention.type = describeElement(op.getQuery().getType());
     attention.batch = extentOf(query.take_front());
     attention.query_length = query[1];
     attention.key_length = key[1];
@@ -120,10 +148,22 @@ private:
 
 } // namespace
 
+format::ElementType describeElement(Type shaped) {
+  using format::ElementType;
+  return TypeSwitch<Type, ElementType>(cast<ShapedType>(shaped).getElementType())
+      .Case([](Float32Type) { return ElementType::F32; })
+      .Case([](Float64Type) { return ElementType::F64; })
+      .Case([](BFloat16Type) { return ElementType::BF16; })
+      .Case([](Float16Type) { return ElementType::F16; })
+      .Default(
+          [](Type integer) { return integer.isInteger(1) ? ElementType::Bool : ElementType::I64; });
+}
+
 format::OperationUnion describeLibraryCall(exec::LaunchOp launch, Operation *call,
                                            const Addresses &addresses, int64_t maxRows) {
   return TypeSwitch<Operation *, format::OperationUnion>(call)
-      .Case<MatmulOp, AttentionOp, AttentionGradientOp, ScatterAddOp>(
+      .Case<MatmulOp, AttentionOp, AttentionGradientOp, ScatterAddOp, TopKOp, TapeReadOp,
+            TapeWriteOp>(
           [&](auto op) { return asOperation(Describer(launch, addresses, maxRows).describe(op)); });
 }
 

@@ -5,6 +5,9 @@
 
 namespace dtc::compiler {
 
+/// That of a tensor or a view.
+format::ElementType describeElement(mlir::Type shaped);
+
 /// The command for a launch whose kernel is the library call `call`.
 format::OperationUnion describeLibraryCall(exec::LaunchOp launch, mlir::Operation *call,
                                            const Addresses &addresses, int64_t maxRows);

@@ -85,6 +85,7 @@ std::optional<Layout> Layout::reshaped(ArrayRef<int64_t> from, ArrayRef<int64_t>
 
 std::optional<Layout> Layout::through(Operation *view) const {
   return TypeSwitch<Operation *, std::optional<Layout>>(view)
+      .Case([&](BarrierOp) { return *this; })
       .Case([&](ReshapeOp op) { return reshaped(shapeOf(op.getInput()), shapeOf(op)); })
       .Case([&](SliceOp op) { return advanced(op.getAxis(), op.getBegin()); })
       .Case([&](TransposeOp op) {

@@ -5,13 +5,14 @@
 
 namespace dtc {
 
-/// When the tensors of a flat block are last needed. A view keeps alive the tensor that it looks
-/// at, its root, and all reads of one declaration in one slot have the same root.
+/// When the tensors of an entry point are last needed. A view keeps alive the tensor that it looks
+/// at, its root, and all reads of one declaration in one slot have the same root. What a
+/// loop or branch uses from outside lives until that op has ended.
 class ValueLifetimes {
 public:
   explicit ValueLifetimes(mlir::Block &block);
 
-  mlir::Value rootOf(mlir::Value value) const { return roots.lookup(value); }
+  mlir::Value rootOf(mlir::Value value) const { return roots.lookup_or(value, value); }
   /// The root of a state's reads, or null if it is never read.
   mlir::Value rootOf(mlir::StringAttr state) const { return reads.lookup({state, -1}); }
 
@@ -21,6 +22,10 @@ public:
   bool isOnlyRemainingUse(mlir::OpOperand &use) const;
 
 private:
+  void visit(mlir::Operation *op);
+  void recordUse(mlir::Value root, mlir::Operation *user);
+
+  mlir::Block &top;
   llvm::DenseMap<mlir::Value, mlir::Value> roots;
   llvm::DenseMap<std::pair<mlir::StringAttr, int64_t>, mlir::Value> reads;
   llvm::DenseMap<mlir::Operation *, int64_t> positions;

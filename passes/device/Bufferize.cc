@@ -1,9 +1,8 @@
 #include "passes/Passes.h"
 #include "passes/analysis/BatchLayout.h"
+#include "passes/device/CommandBuilder.h"
 #include "passes/device/FusionGroups.h"
-#include "passes/device/KernelTable.h"
 #include "passes/device/LibraryLayouts.h"
-#include "passes/device/Places.h"
 #include "passes/support/Functions.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -22,38 +21,58 @@ SmallVector<Layout> layoutsOf(ArrayRef<Place> places) {
   return llvm::map_to_vector(places, [](const Place &place) { return place.layout; });
 }
 
+auto contiguousFor(Value value) {
+  return [value](const Layout &layout) { return layout.isContiguous(shapeOf(value)); };
+}
+
 /// Translates one entry point, op by op, into a new block of commands.
 class Bufferizer {
 public:
   Bufferizer(Block &tensors, Block &commands, KernelTable &kernels, int64_t maxRows)
       : kernels(kernels), maxRows(maxRows), lifetimes(tensors), buffers(commands, maxRows),
-        destinations(tensors, lifetimes, buffers),
-        builder(tensors.getParentOp()->getLoc(), &commands, commands.end()) {}
+        destinations(tensors, lifetimes, buffers), builder(commands, kernels, buffers) {}
 
-  LogicalResult visit(Operation *op) {
-    builder.setLoc(op->getLoc());
-    slot = exec::slotOf(op);
-    if (op->hasTrait<View>()) {
-      translateView(op);
-      return success();
-    }
-    for (const Value operand : op->getOperands())
-      waitFor(operand);
-    return TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<ReadOp, ConstantOp, ConcatOp, CommitOp, exec::DispatchOp, exec::ZeroIfEmptyOp,
-              dist::AllReduceOp, func::ReturnOp>([&](auto known) {
-          translate(known);
-          return success();
-        })
-        .Default([](Operation *other) {
-          return other->emitOpError(
-              "cannot be bufferized: run dtc-fuse and dtc-inline-fragments first");
-        });
+  void translate(Block &block) {
+    for (Operation &op : block.without_terminator())
+      visit(&op);
+    for (const auto &[collective, ticket] : inFlight.takeVector())
+      builder.create<exec::WaitOp>(ticket);
+  }
+
+  void translate(func::ReturnOp op) {
+    builder.create<func::ReturnOp>(llvm::map_to_vector(op.getOperands(), [&](Value value) {
+      return builder.view(places.at(value), value.getType());
+    }));
+  }
+
+  /// Calls `use` with the op's own type. False for an op that should be gone by now.
+  template <typename Use>
+  static bool withKnownOp(Operation *op, Use use) {
+    return TypeSwitch<Operation *, bool>(op)
+        .Case<ReadOp, ConstantOp, ConcatOp, CommitOp, OffloadOp, PrefetchOp, WhileOp, IfOp,
+              exec::DispatchOp, exec::ZeroIfEmptyOp, dist::AllReduceOp, dist::SparseAllReduceOp>(
+            [&](auto known) {
+              use(known);
+              return true;
+            })
+        .Default([](Operation *) { return false; });
   }
 
 private:
+  void visit(Operation *op) {
+    builder.setLoc(op->getLoc());
+    builder.slot = exec::slotOf(op);
+    if (op->hasTrait<View>())
+      return translateView(op);
+    op->walk([&](Operation *user) {
+      for (const Value operand : user->getOperands())
+        waitFor(operand);
+    });
+    withKnownOp(op, [&](auto known) { translate(known); });
+  }
+
   void translate(ReadOp read) {
-    places[read] = buffers.declared(read.getSourceAttr(), read.getType(), slot.value_or(0));
+    places[read] = buffers.declared(read.getSourceAttr(), read.getType(), builder.slot.value_or(0));
   }
 
   void translate(ConstantOp constant) { places[constant] = buffers.constant(constant.getValue()); }
@@ -61,8 +80,10 @@ private:
   void translateView(Operation *op) {
     const Value input = op->getOperand(0);
     Place place = places.at(input);
-    if (!place.layout.through(op))
+    if (!place.layout.through(op)) {
+      waitFor(input);
       place = copy(input, buffers.allocate(input));
+    }
     places[op->getResult(0)] = {place.buffer, *place.layout.through(op)};
   }
 
@@ -74,44 +95,99 @@ private:
   }
 
   void translate(exec::ZeroIfEmptyOp zero) {
-    const Place place =
-        takeOver(zero.getInputMutable(), zero->getResult(0),
-                 [&](const Layout &layout) { return layout.isContiguous(shapeOf(zero)); });
-    builder.create<exec::ClearIfEmptyOp>(zero.getSlot(), view(place, zero.getType()));
+    const Place place = takeOver(zero.getInputMutable(), zero, contiguousFor(zero));
+    builder.create<exec::ClearIfEmptyOp>(zero.getSlot(), builder.view(place, zero.getType()));
     places[zero] = place;
   }
 
-  void translate(dist::AllReduceOp reduce) {
+  void translate(OffloadOp op) {
+    const Place place = copy(op.getInput(), buffers.allocateOnHost(op));
+    places[op] = place;
+  }
+
+  void translate(PrefetchOp op) {
+    const Place place = copy(op.getInput(), buffers.allocate(op));
+    places[op] = place;
+  }
+
+  void translate(dist::AllReduceOp reduce) { startAllReduce(reduce, reduce.getAxis(), Value()); }
+
+  void translate(dist::SparseAllReduceOp reduce) {
+    const Value count = reduce.getNonzeros();
+    startAllReduce(reduce, reduce.getAxis(), builder.view(places.at(count), count.getType()));
+  }
+
+  void startAllReduce(Operation *reduce, StringRef axis, Value nonzeros) {
     Place last;
-    for (auto [input, result] : llvm::zip(reduce.getInputs(), reduce.getResults())) {
+    for (auto [input, result] : llvm::zip(reduce->getOperands(), reduce->getResults())) {
       last = copy(input, *destinations.of(result));
       places[result] = last;
     }
-    const int64_t count = last.layout.end(shapeOf(reduce.getInputs().back()), maxRows);
-    const Value bucket =
-        view({last.buffer, Layout::contiguous(count)}, typeOf(reduce.getResult(0)).clone(count));
-    inFlight[reduce] = builder.create<exec::AllReduceOp>(builder.getType<exec::TicketType>(),
-                                                         reduce.getAxis(), bucket, nullptr);
+    const RankedTensorType type = typeOf(reduce->getResults().back());
+    const int64_t count = last.layout.end(type.getShape(), maxRows);
+    const Value bucket = builder.view({last.buffer, Layout::contiguous(count)}, type.clone(count));
+    inFlight[reduce] = builder.create<exec::AllReduceOp>(builder.getType<exec::TicketType>(), axis,
+                                                         bucket, nonzeros);
   }
 
   void translate(CommitOp commit) {
-    // A state's old value that is still needed must get out of the way first.
-    for (Operation *user : {commit.getOperation(), commit->getNextNode()})
-      for (const Value value : user->getOperands())
-        if (lifetimes.rootOf(value).getDefiningOp<ReadOp>()) {
-          const Place aside = copy(value, buffers.allocate(value));
-          places[value] = aside;
-        }
+    // A metric may be a state's old value.
+    for (const Value value : commit->getNextNode()->getOperands()) {
+      if (lifetimes.rootOf(value).getDefiningOp<ReadOp>()) {
+        const Place aside = copy(value, buffers.allocate(value));
+        places[value] = aside;
+      }
+    }
+    SmallVector<Place> states;
     for (auto [state, value] :
          llvm::zip(commit.getStates().getAsRange<FlatSymbolRefAttr>(), commit.getValues()))
-      copy(value, buffers.declared(state, typeOf(value)));
+      states.push_back(buffers.declared(state, typeOf(value)));
+    copyAtOnce(commit.getValues(), states);
   }
 
-  void translate(func::ReturnOp op) {
-    for (const auto &[reduce, ticket] : inFlight)
-      builder.create<exec::WaitOp>(ticket);
-    builder.create<func::ReturnOp>(llvm::map_to_vector(
-        op.getOperands(), [&](Value value) { return view(places.at(value), typeOf(value)); }));
+  void translate(WhileOp loop) {
+    SmallVector<Place> carried{copy(loop.getCondition(), buffers.allocate(loop.getCondition()))};
+    for (auto [init, argument, result] :
+         llvm::zip(loop.getInitsMutable(), loop.getBody()->getArguments(), loop.getResults())) {
+      carried.push_back(takeOver(init, result, contiguousFor(result)));
+      places[argument] = carried.back();
+      places[result] = carried.back();
+    }
+    auto command = builder.create<exec::LoopOp>(
+        loop.getName(), builder.view(carried.front(), loop.getCondition().getType()),
+        loop.getMaxTrips());
+    translateRegions(loop, command, carried);
+  }
+
+  void translate(IfOp branch) {
+    SmallVector<Place> results;
+    for (const Value result : branch.getResults()) {
+      // The results are written only as a region ends, so a state's old value can serve until then.
+      const FlatSymbolRefAttr state = destinations.stateOf(result);
+      const Value old = state ? lifetimes.rootOf(state.getAttr()) : Value();
+      results.push_back(state && (!old || lifetimes.isDeadAfter(old, branch))
+                            ? buffers.declared(state, typeOf(result))
+                            : newPlace(result, contiguousFor(result)));
+      places[result] = results.back();
+    }
+    const Value condition = branch.getCondition();
+    translateRegions(
+        branch,
+        builder.create<exec::BranchOp>(builder.view(places.at(condition), condition.getType())),
+        results);
+  }
+
+  /// Each region ends by putting what it yields in `yielded`.
+  void translateRegions(Operation *op, Operation *command, ArrayRef<Place> yielded) {
+    exec::setSlot(command, builder.slot);
+    const OpBuilder::InsertionGuard guard(builder);
+    const llvm::SaveAndRestore outside(inFlight, {});
+    for (auto [from, to] : llvm::zip(op->getRegions(), command->getRegions())) {
+      builder.createBlock(&to);
+      translate(from.front());
+      builder.slot = exec::slotOf(op);
+      copyAtOnce(from.front().back().getOperands(), yielded);
+    }
   }
 
   void translate(exec::DispatchOp dispatch) {
@@ -133,7 +209,7 @@ private:
     }
     if (call)
       adaptToLibrary(dispatch, call, inputs, outputs);
-    launch(kernel, inputs, outputs);
+    builder.launch(kernel, inputs, outputs);
     for (auto [result, place] : llvm::zip(dispatch.getResults(), outputs))
       places[result] = place;
   }
@@ -169,7 +245,8 @@ private:
         !place.layout.repeats(shapeOf(result)) && accepts(place.layout))
       return place;
     // The result must equal the operand even when the slot is skipped, so this copy never is.
-    const llvm::SaveAndRestore always(slot, hasRows(shapeOf(result)) ? slot : std::nullopt);
+    const llvm::SaveAndRestore always(builder.slot,
+                                      hasRows(shapeOf(result)) ? builder.slot : std::nullopt);
     return copy(use.get(), newPlace(result, accepts));
   }
 
@@ -217,36 +294,14 @@ private:
 
   /// Puts the value there, unless it already is.
   Place copy(Value value, const Place &destination) {
-    const Place source = places.at(value);
-    const auto moves = [&](int64_t axis) {
-      return shapeOf(value)[axis] != 1 &&
-             source.layout.strides[axis] != destination.layout.strides[axis];
-    };
-    if (source.buffer != destination.buffer || source.layout.offset != destination.layout.offset ||
-        llvm::any_of(llvm::seq(rankOf(value)), moves)) {
-      waitFor(value);
-      launch(kernels.getCopy(typeOf(value), builder.getLoc()), source, destination);
-    }
-    return destination;
+    return builder.copy({value, places.at(value), destination});
   }
 
-  void launch(exec::KernelOp kernel, ArrayRef<Place> inputs, ArrayRef<Place> outputs) {
-    const auto views = [&](ArrayRef<Place> all, ArrayRef<Type> types) {
-      return llvm::map_to_vector(llvm::zip_equal(all, types), [&](auto pair) {
-        return view(std::get<0>(pair), cast<RankedTensorType>(std::get<1>(pair)));
-      });
-    };
-    const auto read = views(inputs, kernel.getArgumentTypes());
-    const auto written = views(outputs, kernel.getResultTypes());
-    exec::setSlot(builder.create<exec::LaunchOp>(kernel.getName(), read, written), slot);
-  }
-
-  Value view(const Place &place, RankedTensorType tensor) {
-    const MemRefType type = place.layout.viewType(tensor);
-    Value &made = madeViews[{place.buffer, type}];
-    if (!made)
-      made = builder.create<exec::ViewOp>(type, place.buffer);
-    return made;
+  void copyAtOnce(ValueRange values, ArrayRef<Place> targets) {
+    SmallVector<CommandBuilder::Move> moves;
+    for (auto [value, target] : llvm::zip_equal(values, targets))
+      moves.push_back({value, places.at(value), target});
+    builder.copyAtOnce(std::move(moves));
   }
 
   KernelTable &kernels;
@@ -254,11 +309,8 @@ private:
   ValueLifetimes lifetimes;
   Buffers buffers;
   Destinations destinations;
-  ImplicitLocOpBuilder builder;
-  /// That of the op being translated.
-  std::optional<int64_t> slot;
+  CommandBuilder builder;
   DenseMap<Value, Place> places;
-  DenseMap<std::pair<Value, Type>, Value> madeViews;
   /// The tickets of collectives not yet waited for.
   llvm::MapVector<Operation *, Value> inFlight;
 };
@@ -268,10 +320,18 @@ LogicalResult bufferize(func::FuncOp entry, KernelTable &kernels, int64_t maxRow
     return entry.emitOpError("is an entry point, so it cannot have arguments");
   eraseDeadOps(entry);
   Block &tensors = entry.front();
+  const WalkResult checked = tensors.walk([](Operation *op) -> WalkResult {
+    if (op->hasTrait<View>() || op->hasTrait<OpTrait::IsTerminator>() ||
+        Bufferizer::withKnownOp(op, [](auto) {}))
+      return success();
+    return op->emitOpError("cannot be bufferized: run dtc-fuse and dtc-inline-fragments first");
+  });
+  if (checked.wasInterrupted())
+    return failure();
+
   Bufferizer bufferizer(tensors, entry.getBody().emplaceBlock(), kernels, maxRows);
-  for (Operation &op : tensors)
-    if (failed(bufferizer.visit(&op)))
-      return failure();
+  bufferizer.translate(tensors);
+  bufferizer.translate(cast<func::ReturnOp>(tensors.back()));
   tensors.erase();
   updateType(entry);
   eraseDeadOps(entry);

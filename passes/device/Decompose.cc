@@ -1,5 +1,5 @@
 #include "passes/Passes.h"
-#include "passes/support/Functions.h"
+#include "passes/support/Regions.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -35,9 +35,10 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
       return signalPassFailure();
     }
     for (auto function : module.getOps<func::FuncOp>())
-      for (Block &block : function)
-        for (auto next = block.begin(); next != block.end();)
-          next = decompose(*next);
+      if (!function.isExternal())
+        for (Block *block : blocksWithin(function.front()))
+          for (auto next = block->begin(); next != block->end();)
+            next = decompose(*next);
   }
 };
 

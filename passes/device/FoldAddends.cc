@@ -38,21 +38,17 @@ void fold(AccumulateOp accumulate) {
   }
 }
 
+/// Only scatters: they occur only in gradients. Folding a forward matmul would round differently
+/// according to which values are saved, and so recomputation would change bits.
 void fold(AddOp add) {
   for (auto [sum, term] : {std::pair<Value, Value>(add.getLhs(), add.getRhs()),
                            std::pair<Value, Value>(add.getRhs(), add.getLhs())}) {
-    Operation *producer = term.getDefiningOp();
-    auto addend = addendOf(producer);
-    if (!addend || !term.hasOneUse() || !startsFromZero(*addend))
+    auto scatter = term.getDefiningOp<ScatterAddOp>();
+    if (!scatter || !term.hasOneUse() || !isZeros(scatter.getTable()) ||
+        scatter->getBlock() != add->getBlock())
       continue;
-    // A matmul would have to copy a sum that lives on, and an add can fuse with other pointwise
-    // ops.
-    if (isa<MatmulOp>(producer) && !(sum.hasOneUse() && addendOf(sum.getDefiningOp())))
-      continue;
-    Operation *earlier = sum.getDefiningOp();
-    if (earlier && producer->isBeforeInBlock(earlier))
-      continue;
-    addend->assign(sum);
+    scatter->moveBefore(add);
+    scatter.getTableMutable().assign(sum);
     add.replaceAllUsesWith(term);
     return add.erase();
   }

@@ -2,6 +2,7 @@
 #include "passes/analysis/BatchLayout.h"
 #include "passes/analysis/Layout.h"
 #include "passes/support/Functions.h"
+#include "passes/support/Regions.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -57,7 +58,7 @@ public:
       : symbols(symbols), read(maxRows), written(maxRows) {}
 
   void run(Block &block) {
-    for (Operation &op : block) {
+    for (Operation &op : llvm::make_early_inc_range(block)) {
       if (isa<exec::ViewOp, exec::AllocOp, exec::DeclaredOp, exec::ConstantOp>(op))
         continue;
       auto launch = dyn_cast<exec::LaunchOp>(op);
@@ -71,6 +72,7 @@ public:
       read.add(launch.getInputs());
       written.add(launch.getOutputs());
     }
+    finishSweep();
   }
 
 private:
@@ -108,7 +110,9 @@ struct FormSweeps : impl::FormSweepsPassBase<FormSweeps> {
       return signalPassFailure();
     SymbolTable symbols(getOperation());
     for (func::FuncOp entry : entryPoints(getOperation()))
-      SweepFormer(symbols, layout->microBatchSize).run(entry.front());
+      for (Block *block : blocksWithin(entry.front()))
+        if (!isa<exec::SweepOp>(block->getParentOp()))
+          SweepFormer(symbols, layout->microBatchSize).run(*block);
   }
 };
 

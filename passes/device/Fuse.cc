@@ -2,6 +2,7 @@
 #include "passes/device/FusionGroups.h"
 #include "passes/device/KernelTable.h"
 #include "passes/support/Functions.h"
+#include "passes/support/Regions.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -73,7 +74,7 @@ void outline(const FusionGroup &group, KernelTable &kernels) {
 
 /// The operand whose memory the op's result takes over.
 std::optional<int64_t> tiedOperand(Operation *op) {
-  if (isa<AccumulateOp, ScatterAddOp>(op))
+  if (isa<AccumulateOp, ScatterAddOp, TapeWriteOp>(op))
     return 0;
   auto matmul = dyn_cast<MatmulOp>(op);
   // A repeated addend, such as a bias, has no memory of that size to give.
@@ -102,13 +103,21 @@ void outlineAlone(Operation *op, KernelTable &kernels) {
       tied ? builder.getDenseI64ArrayAttr(*tied) : nullptr));
 }
 
-LogicalResult checkDecomposed(func::FuncOp function) {
-  for (Operation &op : function.front()) {
+LogicalResult checkDecomposed(Block &block) {
+  for (Operation &op : block) {
     auto reduce = dyn_cast<ReduceOp>(op);
     if (reduce ? reduce.getForm() == ReduceOp::Form::Other : isa<Decomposable>(op))
       return op.emitOpError("cannot be fused: run dtc-decompose first");
   }
   return success();
+}
+
+void fuse(Block &block, KernelTable &kernels) {
+  for (const FusionGroup &group : findFusionGroups(block))
+    outline(group, kernels);
+  for (Operation &op : block)
+    if (op.hasTrait<LibraryCall>() || isa<AccumulateOp>(op))
+      outlineAlone(&op, kernels);
 }
 
 struct Fuse : impl::FusePassBase<Fuse> {
@@ -119,14 +128,12 @@ struct Fuse : impl::FusePassBase<Fuse> {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (function.isExternal())
         continue;
-      if (failed(checkDecomposed(function)))
-        return signalPassFailure();
       eraseDeadOps(function);
-      for (const FusionGroup &group : findFusionGroups(function.front()))
-        outline(group, kernels);
-      for (Operation &op : function.front())
-        if (op.hasTrait<LibraryCall>() || isa<AccumulateOp>(op))
-          outlineAlone(&op, kernels);
+      for (Block *block : blocksWithin(function.front())) {
+        if (failed(checkDecomposed(*block)))
+          return signalPassFailure();
+        fuse(*block, kernels);
+      }
       eraseDeadOps(function);
     }
   }

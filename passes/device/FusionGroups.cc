@@ -59,8 +59,8 @@ private:
       if (Group *group = groupToBroadcastIn(broadcast))
         return add(op, *group);
     if (!isGenerated(op)) {
-      closeProducers(op, nullptr);
-      if (op->hasTrait<LibraryCall>())
+      op->walk([&](Operation *user) { closeProducers(user, nullptr); });
+      if (op->hasTrait<LibraryCall>() || op->getNumRegions() > 0)
         readers.clear();
       return;
     }

@@ -25,7 +25,7 @@ void inlineRun(RunOp run, func::FuncOp fragment, bool mayBeEmpty) {
   mapping.map(fragment.getArguments(), run.getInputs());
   OpBuilder builder(run);
   for (Operation &op : fragment.front().without_terminator())
-    exec::setSlot(builder.clone(op, mapping), run.getSlot());
+    builder.clone(op, mapping)->walk([&](Operation *copy) { exec::setSlot(copy, run.getSlot()); });
 
   const auto tied = run.getTied();
   for (auto [result, returned] : llvm::zip(run.getResults(), returnOf(fragment)->getOperands())) {

@@ -23,6 +23,12 @@ Place Buffers::allocate(Value like, std::optional<Layout> layout) {
   return place;
 }
 
+Place Buffers::allocateOnHost(Value like) {
+  Place place = allocate(like);
+  place.buffer.getDefiningOp<exec::AllocOp>().setHost(true);
+  return place;
+}
+
 SmallVector<Place> Buffers::allocateTogether(ValueRange like) {
   SmallVector<Place> places;
   uint64_t bytes = 0;
@@ -85,8 +91,28 @@ SmallVector<Place> placesOfPieces(Operation *concat, const Place &whole) {
 
 Destinations::Destinations(Block &block, const ValueLifetimes &lifetimes, Buffers &buffers)
     : lifetimes(lifetimes) {
-  for (Operation &op : llvm::reverse(block))
+  visit(block, buffers);
+}
+
+void Destinations::visit(Block &block, Buffers &buffers) {
+  for (Operation &op : llvm::reverse(block)) {
     visit(&op, buffers);
+    for (Region &region : op.getRegions())
+      visit(region.front(), buffers);
+  }
+}
+
+/// A value that one side of a branch merely hands on to a state can go there at once.
+void Destinations::passStatesThrough(Operation *branch) {
+  for (const OpResult result : branch->getResults()) {
+    const FlatSymbolRefAttr state = stateOf(result);
+    for (Region &region : branch->getRegions()) {
+      Value value = region.front().back().getOperand(result.getResultNumber());
+      if (state && value.getParentBlock() == branch->getBlock() &&
+          lifetimes.isDeadAfter(value, branch) && states.try_emplace(value, state).second)
+        break;
+    }
+  }
 }
 
 std::optional<Place> Destinations::of(Value value) const {
@@ -105,7 +131,9 @@ void Destinations::visit(Operation *op, Buffers &buffers) {
     for (auto [state, value] :
          llvm::zip(commit.getStates().getAsRange<FlatSymbolRefAttr>(), commit.getValues()))
       states.try_emplace(value, state);
-  } else if (isa<dist::AllReduceOp>(op)) {
+  } else if (isa<IfOp>(op)) {
+    passStatesThrough(op);
+  } else if (isa<dist::AllReduceOp, dist::SparseAllReduceOp>(op)) {
     for (auto [use, result, place] : llvm::zip(op->getOpOperands(), op->getResults(),
                                                buffers.allocateTogether(op->getResults()))) {
       places[result] = place;

@@ -20,6 +20,7 @@ public:
   Buffers(mlir::Block &block, int64_t maxRows) : block(block), maxRows(maxRows) {}
 
   Place allocate(mlir::Value like, std::optional<Layout> layout = std::nullopt);
+  Place allocateOnHost(mlir::Value like);
   /// One buffer that holds the tensors one after another, each aligned.
   llvm::SmallVector<Place> allocateTogether(mlir::ValueRange like);
   Place declared(mlir::FlatSymbolRefAttr symbol, mlir::RankedTensorType type, int64_t slot = 0);
@@ -48,7 +49,9 @@ public:
 
 private:
   void prefer(mlir::OpOperand &use, const Place &place);
+  void visit(mlir::Block &block, Buffers &buffers);
   void visit(mlir::Operation *op, Buffers &buffers);
+  void passStatesThrough(mlir::Operation *branch);
 
   const ValueLifetimes &lifetimes;
   llvm::DenseMap<mlir::Value, Place> places;

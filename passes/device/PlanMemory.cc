@@ -3,6 +3,7 @@
 
 #include "passes/Passes.h"
 #include "passes/analysis/BatchLayout.h"
+#include "passes/analysis/KernelPlan.h"
 #include "passes/support/Functions.h"
 
 #include "llvm/ADT/IntervalTree.h"
@@ -43,26 +44,59 @@ exec::AllocOp allocBehind(Value value) {
   return view ? view.getBuffer().getDefiningOp<exec::AllocOp>() : exec::AllocOp();
 }
 
-/// In order of first use.
-std::vector<Buffer> findLives(Block &block) {
-  std::vector<Buffer> buffers;
-  DenseMap<Operation *, size_t> indices;
-  unsigned position = 0;
-  for (Operation &command : block) {
-    ++position;
-    command.walk([&](Operation *op) {
-      for (const Value operand : op->getOperands()) {
-        if (const exec::AllocOp alloc = allocBehind(operand)) {
-          const auto [entry, isNew] = indices.try_emplace(alloc, buffers.size());
-          if (isNew)
-            buffers.push_back({.alloc = alloc, .first = position});
-          buffers[entry->second].last = position;
-        }
+/// Finds the lives of the device's buffers, or of the host's.
+class LifeFinder {
+public:
+  explicit LifeFinder(bool host) : host(host) {}
+
+  void visit(Block &block) {
+    for (Operation &command : block) {
+      const unsigned start = ++position;
+      if (!isa<exec::LoopOp, exec::BranchOp>(command)) {
+        command.walk([&](Operation *op) { use(op); });
+        continue;
       }
+      use(&command);
+      for (Region &region : command.getRegions())
+        visit(region.front());
+      if (isa<exec::LoopOp>(command))
+        keepForNextTrip(command, start);
+    }
+  }
+
+  /// In order of first use.
+  std::vector<Buffer> buffers;
+
+private:
+  Buffer *bufferBehind(Value value) {
+    exec::AllocOp alloc = allocBehind(value);
+    if (!alloc || alloc.getHost() != host)
+      return nullptr;
+    const auto [entry, isNew] = indices.try_emplace(alloc, buffers.size());
+    if (isNew)
+      buffers.push_back({.alloc = alloc, .first = position});
+    return &buffers[entry->second];
+  }
+
+  void use(Operation *op) {
+    for (const Value operand : op->getOperands())
+      if (Buffer *buffer = bufferBehind(operand))
+        buffer->last = position;
+  }
+
+  /// Whatever a loop uses from before it must last through all its trips.
+  void keepForNextTrip(Operation &loop, unsigned start) {
+    loop.walk([&](Operation *op) {
+      for (const Value operand : op->getOperands())
+        if (Buffer *buffer = bufferBehind(operand); buffer && buffer->first <= start)
+          buffer->last = position;
     });
   }
-  return buffers;
-}
+
+  bool host;
+  unsigned position = 0;
+  DenseMap<Operation *, size_t> indices;
+};
 
 /// Finds the buffers that live at the same time as a given one.
 class Overlaps {
@@ -92,8 +126,10 @@ private:
 };
 
 /// Returns the end of the highest buffer.
-uint64_t planBuffers(Block &block, uint64_t base) {
-  std::vector<Buffer> buffers = findLives(block);
+uint64_t planBuffers(Block &block, uint64_t base, bool host) {
+  LifeFinder finder(host);
+  finder.visit(block);
+  std::vector<Buffer> &buffers = finder.buffers;
   if (buffers.empty())
     return base;
   const Overlaps overlaps(buffers);
@@ -153,6 +189,22 @@ uint64_t planLasting(ModuleOp module, const BatchLayout &batch) {
   return top;
 }
 
+/// Commands run one at a time, so they all share the scratch memory that the neediest one takes.
+uint64_t scratchBytes(ModuleOp module, int64_t maxRows) {
+  DenseMap<StringAttr, uint64_t> byKernel;
+  for (exec::KernelOp kernel : module.getOps<exec::KernelOp>())
+    if (!kernel.getLibraryCall())
+      byKernel[kernel.getSymNameAttr()] = KernelPlan(kernel, {}, maxRows).scratchBytes();
+  DenseMap<Operation *, uint64_t> byCommand;
+  uint64_t largest = 0;
+  module.walk([&](exec::LaunchOp launch) {
+    Operation *command = isa<exec::SweepOp>(launch->getParentOp()) ? launch->getParentOp() : launch;
+    largest =
+        std::max(largest, byCommand[command] += byKernel.lookup(launch.getKernelAttr().getAttr()));
+  });
+  return largest;
+}
+
 struct PlanMemory : impl::PlanMemoryPassBase<PlanMemory> {
   using Base::Base;
 
@@ -161,16 +213,23 @@ struct PlanMemory : impl::PlanMemoryPassBase<PlanMemory> {
     const auto batch = BatchLayout::of(module);
     if (failed(batch))
       return signalPassFailure();
-    const uint64_t base = planLasting(module, *batch);
-    uint64_t top = base;
-    for (func::FuncOp entry : entryPoints(module))
-      top = std::max(top, planBuffers(entry.front(), base));
-    if (top >= kMaxArenaBytes) {
+    const auto planAll = [&](uint64_t base, bool host) {
+      uint64_t top = base;
+      for (func::FuncOp entry : entryPoints(module))
+        top = std::max(top, planBuffers(entry.front(), base, host));
+      return top;
+    };
+    const uint64_t scratch = planAll(planLasting(module, *batch), /*host=*/false);
+    const uint64_t host = addAligned(scratch, scratchBytes(module, batch->microBatchSize));
+    const uint64_t end = planAll(host, /*host=*/true);
+    if (end >= kMaxArenaBytes) {
       emitError(module.getLoc(), "the job is too large: a rank would need 2^62 bytes or more");
       return signalPassFailure();
     }
-    module->setAttr(exec::kArenaBytesAttr,
-                    Builder(module).getI64IntegerAttr(static_cast<int64_t>(top)));
+    for (auto [name, offset] : {std::pair(exec::kScratchOffsetAttr, scratch),
+                                {exec::kHostOffsetAttr, host},
+                                {exec::kArenaBytesAttr, end}})
+      module->setAttr(name, Builder(module).getI64IntegerAttr(static_cast<int64_t>(offset)));
   }
 };
 

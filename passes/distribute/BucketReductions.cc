@@ -1,5 +1,6 @@
 #include "passes/Passes.h"
 #include "passes/support/Functions.h"
+#include "passes/support/Regions.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -18,17 +19,26 @@ struct Reduce {
   int64_t needed = 0;
 };
 
-SmallVector<Reduce> findReduces(Block &block) {
+/// Only reduces along one axis, and of one element type, can share a bucket.
+using Kind = std::pair<StringAttr, Type>;
+
+Kind kindOf(dist::AllReduceOp op) {
+  return {op.getAxisAttr(),
+          op.getInputs().empty() ? Type() : typeOf(op.getOperand(0)).getElementType()};
+}
+
+SmallVector<Reduce> findReduces(Block &block, const Kind &kind) {
   DenseMap<Operation *, int64_t> positions;
   for (Operation &op : block)
-    positions.try_emplace(&op, positions.size());
+    positions.try_emplace(&op, positions.size() + 1);
   SmallVector<Reduce> reduces;
   for (dist::AllReduceOp op : block.getOps<dist::AllReduceOp>()) {
-    if (op.getNumOperands() != 1 || !op.getOperand(0).getDefiningOp())
+    if (op.getNumOperands() != 1 || kindOf(op) != kind)
       continue;
+    // What comes from outside the block is ready at 0.
     Reduce reduce{op, positions.lookup(op.getOperand(0).getDefiningOp()), positions.size()};
     for (Operation *user : op->getUsers())
-      reduce.needed = std::min(reduce.needed, positions.lookup(user));
+      reduce.needed = std::min(reduce.needed, positions.lookup(block.findAncestorOpInBlock(*user)));
     reduces.push_back(reduce);
   }
   llvm::stable_sort(reduces, [](const Reduce &a, const Reduce &b) { return a.ready < b.ready; });
@@ -40,8 +50,7 @@ size_t bucketLength(MutableArrayRef<Reduce> reduces, int64_t limit) {
   int64_t bytes = 0;
   int64_t needed = reduces.front().needed;
   for (auto [index, reduce] : llvm::enumerate(reduces)) {
-    if (index > 0 && (bytes >= limit || reduce.ready >= needed ||
-                      reduce.op.getAxis() != reduces.front().op.getAxis()))
+    if (index > 0 && (bytes >= limit || reduce.ready >= needed))
       return index;
     const RankedTensorType type = typeOf(reduce.op.getOperand(0));
     bytes += type.getNumElements() * byteWidth(type.getElementType());
@@ -59,7 +68,10 @@ void merge(MutableArrayRef<Reduce> bucket) {
   }
   dist::AllReduceOp last = bucket.back().op;
   OpBuilder builder(last.getContext());
-  builder.setInsertionPointAfterValue(inputs.back());
+  if (bucket.back().ready == 0)
+    builder.setInsertionPointToStart(last->getBlock());
+  else
+    builder.setInsertionPointAfterValue(inputs.back());
   auto merged = builder.create<dist::AllReduceOp>(last.getLoc(), types, last.getAxis(), inputs);
   for (auto [reduce, result] : llvm::zip(bucket, merged.getResults())) {
     reduce.op.getResult(0).replaceAllUsesWith(result);
@@ -67,18 +79,28 @@ void merge(MutableArrayRef<Reduce> bucket) {
   }
 }
 
+void formBuckets(Block &block, int64_t limit) {
+  // One kind at a time, since merging moves the ops that the next kind's positions refer to.
+  SetVector<Kind> kinds;
+  for (const dist::AllReduceOp op : block.getOps<dist::AllReduceOp>())
+    kinds.insert(kindOf(op));
+  for (const Kind &kind : kinds) {
+    SmallVector<Reduce> reduces = findReduces(block, kind);
+    for (MutableArrayRef<Reduce> rest = reduces; !rest.empty();) {
+      const size_t length = bucketLength(rest, limit);
+      merge(rest.take_front(length));
+      rest = rest.drop_front(length);
+    }
+  }
+}
+
 struct BucketReductions : impl::BucketReductionsPassBase<BucketReductions> {
   using Base::Base;
 
   void runOnOperation() override {
-    for (func::FuncOp entry : entryPoints(getOperation())) {
-      SmallVector<Reduce> reduces = findReduces(entry.front());
-      for (MutableArrayRef<Reduce> rest = reduces; !rest.empty();) {
-        const size_t length = bucketLength(rest, bytes);
-        merge(rest.take_front(length));
-        rest = rest.drop_front(length);
-      }
-    }
+    for (func::FuncOp entry : entryPoints(getOperation()))
+      for (Block *block : blocksWithin(entry.front()))
+        formBuckets(*block, bytes);
   }
 };
 

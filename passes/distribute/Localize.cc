@@ -24,12 +24,15 @@ struct Localize : impl::LocalizePassBase<Localize> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    // Sums over replicas remain only if there is just one.
+    module.walk([](Operation *op) {
+      if (isa<dist::AsPartialOp, ReplicaSumOp>(op)) {
+        op->getResult(0).replaceAllUsesWith(op->getOperand(0));
+        op->erase();
+      }
+    });
     if (!module->hasAttr(dist::kMeshAttr))
       return;
-    module.walk([](dist::AsPartialOp op) {
-      op.replaceAllUsesWith(Value(op.getInput()));
-      op.erase();
-    });
 
     AttrTypeReplacer replacer;
     replacer.addReplacement([&](RankedTensorType type) -> Type {

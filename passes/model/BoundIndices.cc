@@ -43,6 +43,9 @@ struct BoundIndices : impl::BoundIndicesPassBase<BoundIndices> {
   void runOnOperation() override {
     DenseMap<StringAttr, SetVector<Attribute>> bounds;
     getOperation().walk([&](Indexing op) {
+      // What may not run promises nothing about every row.
+      if (!isa<func::FuncOp>(op->getParentOp()))
+        return;
       const IndexRange range = op.getIndexRange();
       if (auto part = traceToInput(range.indices))
         bounds[part->read.getSourceAttr().getAttr()].insert(IndexBoundAttr::get(

@@ -56,7 +56,10 @@ LogicalResult checkWeight(Value weight, SymbolTable &symbols) {
       return error;
     }
     for (const Value operand : op->getOperands())
-      sources.insert(operand.getDefiningOp());
+      if (Operation *definition = operand.getDefiningOp())
+        sources.insert(definition);
+    for (Region &region : op->getRegions())
+      sources.insert(region.front().getTerminator());
   }
   return success();
 }
@@ -82,7 +85,7 @@ LogicalResult checkModel(ModuleOp module) {
     return emitError(model.getLoc(), "@model takes no arguments, and returns its loss and "
                                      "optionally a weight, each a tensor<f32>");
   for (Operation &op : model.front().without_terminator())
-    if (failed(checkOp(&op)))
+    if (op.walk([](Operation *inner) -> WalkResult { return checkOp(inner); }).wasInterrupted())
       return failure();
   SymbolTable symbols(module);
   return results.size() == 2 ? checkWeight(returnOf(model)->getOperand(1), symbols) : success();

@@ -1,6 +1,7 @@
 #include "passes/Passes.h"
 #include "passes/support/Functions.h"
 #include "passes/support/Keys.h"
+#include "passes/support/Regions.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -11,6 +12,29 @@ namespace dtc {
 #include "passes/Passes.h.inc"
 
 namespace {
+
+/// Mixes the number of the trip into the key of each op, for each loop around it.
+void keyByTrip(ArrayRef<Stochastic> ops) {
+  // By the loop's body, which outlives the loop.
+  DenseMap<Block *, Value> counters;
+  for (Stochastic op : ops) {
+    for (auto loop = op->getParentOfType<WhileOp>(); loop;
+         loop = loop->getParentOfType<WhileOp>()) {
+      Value &trip = counters[loop.getBody()];
+      if (!trip) {
+        TermBuilder before(loop.getLoc(), loop);
+        loop = carryMore(loop, Value(before.scalar(0, before.getI64Type())),
+                         [&](TermBuilder &term, ValueRange current) {
+                           trip = current.front();
+                           return SmallVector<Value>{term(trip) + 1};
+                         });
+      }
+      TermBuilder term(op.getLoc(), op);
+      MutableOperandRange key = op.getRandomKeyMutable();
+      key.assign(Value(deriveKey(term(key[0].get()), term(trip))));
+    }
+  }
+}
 
 struct KeyRandomness : impl::KeyRandomnessPassBase<KeyRandomness> {
   using Base::Base;
@@ -37,6 +61,7 @@ struct KeyRandomness : impl::KeyRandomnessPassBase<KeyRandomness> {
       term.setInsertionPoint(op);
       op.getRandomKeyMutable().assign(Value(keys.at(static_cast<int64_t>(number))));
     }
+    keyByTrip(ops);
   }
 };
 

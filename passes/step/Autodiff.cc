@@ -1,4 +1,5 @@
 #include "passes/Passes.h"
+#include "passes/step/ReverseSweep.h"
 #include "passes/support/Functions.h"
 
 using namespace mlir;
@@ -14,77 +15,34 @@ namespace {
 using ParameterGradients = llvm::MapVector<Operation *, Value>;
 
 /// Appends the gradient's ops to the block that computes the loss.
-class ReverseSweep {
-public:
-  ReverseSweep(func::FuncOp forward, SymbolTable &symbols)
-      : forward(forward), symbols(symbols), term(buildAtEnd(forward)) {}
+FailureOr<ParameterGradients> appendGradients(func::FuncOp forward, SymbolTable &symbols) {
+  // A parameter that a loop reads is then a value from outside like any other.
+  SmallVector<Value> reads;
+  forward.walk([&](ReadOp read) {
+    auto state = symbols.lookup<StateOp>(read.getSource());
+    if (state && state.getRole() == Role::Parameter)
+      reads.push_back(read);
+  });
+  for (const Value read : reads)
+    if (Operation *op = read.getDefiningOp(); op->getParentOp() != forward)
+      op->moveBefore(forward.front().findAncestorOpInBlock(*op));
 
-  FailureOr<ParameterGradients> run() {
-    const auto ops =
-        llvm::to_vector(llvm::make_pointer_range(forward.front().without_terminator()));
-    for (Operation *op : ops)
-      markActive(op);
-    const Value loss = returnOf(forward)->getOperand(0);
-    add(loss, term(loss).filledWith(1));
-    for (Operation *op : llvm::reverse(ops))
-      if (failed(visit(op)))
-        return failure();
-    return std::move(parameters);
-  }
+  const auto ops = llvm::to_vector(llvm::make_pointer_range(forward.front().without_terminator()));
+  TermBuilder term = buildAtEnd(forward);
+  const Value loss = returnOf(forward)->getOperand(0);
+  ReverseSweep sweep(term, reads);
+  if (failed(sweep.run(ops, loss, Value(term(loss).filledWith(1)))))
+    return failure();
 
-private:
-  StateOp trainableParameter(Operation *op) {
-    auto read = dyn_cast<ReadOp>(op);
-    auto state = read ? symbols.lookup<StateOp>(read.getSource()) : StateOp();
-    return state && state.getRole() == Role::Parameter ? state : StateOp();
-  }
-
-  void markActive(Operation *op) {
-    if (!trainableParameter(op) &&
-        llvm::none_of(op->getOperands(), [&](Value operand) { return active.contains(operand); }))
-      return;
-    for (const Value result : op->getResults())
-      if (isa<FloatType>(typeOf(result).getElementType()))
-        active.insert(result);
-  }
-
-  void addTo(Value &sum, Value gradient) { sum = sum ? term(sum) + term(gradient) : gradient; }
-
-  void add(Value value, Value gradient) {
-    if (gradient && active.contains(value))
-      addTo(gradients[value], gradient);
-  }
-
-  LogicalResult visit(Operation *op) {
-    for (const OpResult extra : op->getResults().drop_front())
-      if (gradients.contains(extra))
-        return emitError(op->getLoc()) << "the loss depends on result " << extra.getResultNumber()
-                                       << " of " << op->getName() << ", which has no gradient";
-    const Value gradient = gradients.lookup(op->getResult(0));
-    if (!gradient)
-      return success();
-    term.setLoc(op->getLoc());
-    if (const StateOp parameter = trainableParameter(op)) {
-      addTo(parameters[parameter], gradient);
-      return success();
+  ParameterGradients gradients;
+  for (const Value read : reads) {
+    if (const Value gradient = sweep.gradientOf(read)) {
+      Value &sum = gradients[symbols.lookup(read.getDefiningOp<ReadOp>().getSource())];
+      sum = sum ? term(sum) + term(gradient) : gradient;
     }
-    auto differentiable = dyn_cast<Differentiable>(op);
-    if (!differentiable)
-      return emitError(op->getLoc()) << op->getName() << " has no gradient";
-    for (auto [operand, share] :
-         llvm::zip(op->getOperands(), differentiable.differentiate(term(gradient))))
-      add(operand, share);
-    return success();
   }
-
-  func::FuncOp forward;
-  SymbolTable &symbols;
-  TermBuilder term;
-  /// The floats that depend on a trainable parameter.
-  DenseSet<Value> active;
-  DenseMap<Value, Value> gradients;
-  ParameterGradients parameters;
-};
+  return gradients;
+}
 
 /// Gives a fragment the values of another that it uses.
 class Importer {
@@ -94,15 +52,17 @@ public:
   /// Returns the values that became arguments.
   SmallVector<Value> run() {
     for (Operation &op : fragment.front())
-      for (OpOperand &operand : op.getOpOperands())
-        operand.set(import(operand.get(), &op));
+      op.walk([&](Operation *user) {
+        for (OpOperand &operand : user->getOpOperands())
+          operand.set(import(operand.get(), &op));
+      });
     updateType(fragment);
     return std::move(saved);
   }
 
 private:
   Value import(Value value, Operation *user) {
-    if (value.getParentBlock() == &fragment.front())
+    if (fragment.getBody().isAncestor(value.getParentRegion()))
       return value;
     // What costs nothing is made again, where fusion can see it.
     SmallVector<Operation *> free;
@@ -148,7 +108,7 @@ LogicalResult differentiateStep(ModuleOp module) {
   auto forward = symbols.lookup<func::FuncOp>(run.getFragment());
 
   Operation *lastForwardOp = returnOf(forward)->getPrevNode();
-  auto gradients = ReverseSweep(forward, symbols).run();
+  auto gradients = appendGradients(forward, symbols);
   if (failed(gradients))
     return failure();
   if (gradients->empty())
@@ -170,6 +130,7 @@ LogicalResult differentiateStep(ModuleOp module) {
   eraseDeadOps(backward);
   returnOf(forward)->insertOperands(1, Importer(backward).run());
   updateType(forward);
+  eraseDeadOps(forward);
 
   TermBuilder term(run.getLoc(), run);
   auto forwardRun =

@@ -29,8 +29,10 @@ LogicalResult checkSizes(ModuleOp module, int64_t batchSize) {
                      .walk([&](Operation *op) {
                        if (auto input = dyn_cast<InputOp>(op))
                          return check(op, input.getType());
-                       return op->getNumResults() ? check(op, op->getResultTypes().front())
-                                                  : WalkResult::advance();
+                       for (const Type type : op->getResultTypes())
+                         if (check(op, type).wasInterrupted())
+                           return WalkResult::interrupt();
+                       return WalkResult::advance();
                      })
                      .wasInterrupted());
 }

@@ -66,10 +66,15 @@ void addMetric(func::FuncOp function, StringRef name, Value value) {
   addResult(function, value, {kMetricAttr, StringAttr::get(value.getContext(), name)});
 }
 
-void eraseDeadOps(func::FuncOp function) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
-    if (isOpTriviallyDead(&op))
+void eraseDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (isOpTriviallyDead(&op)) {
       op.erase();
+      continue;
+    }
+    for (Region &region : op.getRegions())
+      eraseDeadOps(region.front());
+  }
 }
 
 StateOp declareState(SymbolTable &symbols, Role role, const Twine &name, Type type,

@@ -38,7 +38,8 @@ void setResults(mlir::func::FuncOp function, mlir::ValueRange values);
 void addResult(mlir::func::FuncOp function, mlir::Value value, mlir::NamedAttribute label);
 void addMetric(mlir::func::FuncOp function, llvm::StringRef name, mlir::Value value);
 
-void eraseDeadOps(mlir::func::FuncOp function);
+void eraseDeadOps(mlir::Block &block);
+inline void eraseDeadOps(mlir::func::FuncOp function) { eraseDeadOps(function.front()); }
 
 /// Adds a declaration after the last one.
 train::StateOp declareState(mlir::SymbolTable &symbols, train::Role role, const llvm::Twine &name,

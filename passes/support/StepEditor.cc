@@ -34,4 +34,29 @@ bool isExcluded(StateOp parameter, ArrayRef<std::string> substrings) {
                       [&](StringRef part) { return parameter.getSymName().contains(part); });
 }
 
+TotalOp totalBehind(Value gradient) {
+  Operation *op = gradient.getDefiningOp();
+  if (!op || isa<TotalOp, ReplicaSumOp>(op))
+    return dyn_cast_or_null<TotalOp>(op);
+  // Scalar factors may depend on other gradients. They come broadcast, or after the gradient.
+  for (const Value operand : op->getOperands())
+    if (shapeOf(operand) == shapeOf(gradient))
+      if (const TotalOp total = totalBehind(operand))
+        return total;
+  return nullptr;
+}
+
+bool isLocal(Value gradient) {
+  TotalOp total = totalBehind(gradient);
+  return total && total.getLocal();
+}
+
+StateOp declareLike(SymbolTable &symbols, StateOp parameter, StringRef purpose) {
+  StateOp state = declareState(symbols, Role::Optimizer, parameter.getSymName() + ":" + purpose,
+                               parameter.getType(), Builder(parameter).getF64FloatAttr(0));
+  state.setLike(parameter.getSymName());
+  state->setLoc(parameter.getLoc());
+  return state;
+}
+
 } // namespace dtc

@@ -30,4 +30,15 @@ struct StepEditor {
 /// Whether the parameter's name contains any of the substrings.
 bool isExcluded(train::StateOp parameter, llvm::ArrayRef<std::string> substrings);
 
+/// The sum over micro-batches that a gradient was scaled, clipped or regularized from, or null.
+train::TotalOp totalBehind(mlir::Value gradient);
+
+/// Whether each replica has a gradient of its own.
+bool isLocal(mlir::Value gradient);
+
+/// Declares the optimizer state `PARAMETER:purpose`, which has the parameter's type and starts at
+/// 0.
+train::StateOp declareLike(mlir::SymbolTable &symbols, train::StateOp parameter,
+                           llvm::StringRef purpose);
+
 } // namespace dtc
