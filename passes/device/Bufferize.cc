@@ -240,7 +240,7 @@ private:
 
   /// Memory that holds the operand and may be overwritten with the result.
   Place takeOver(OpOperand &use, Value result, LayoutFilter accepts) {
-    const Place place = places.at(use.get());
+    const Place &place = places.at(use.get());
     if (isScratch(use.get()) && lifetimes.isOnlyRemainingUse(use) &&
         !place.layout.repeats(shapeOf(result)) && accepts(place.layout))
       return place;
@@ -254,7 +254,7 @@ private:
   std::optional<Place> overwritablePlace(OpResult result, exec::KernelOp kernel,
                                          ArrayRef<Place> taken) {
     if (const FlatSymbolRefAttr state = destinations.stateOf(result)) {
-      const Place place = buffers.declared(state, typeOf(result));
+      Place place = buffers.declared(state, typeOf(result));
       const Value old = lifetimes.rootOf(state.getAttr());
       if (!old || canOverwrite(old, place, result, kernel))
         return place;

@@ -19,7 +19,7 @@ std::optional<MutableOperandRange> addendOf(Operation *op) {
   return std::nullopt;
 }
 
-bool startsFromZero(MutableOperandRange addend) {
+bool startsFromZero(const MutableOperandRange &addend) {
   return addend.empty() || isZeros(addend[0].get());
 }
 
