@@ -18,15 +18,6 @@ class Updates {
 public:
   Updates(SymbolTable &symbols, TermBuilder &term) : symbols(symbols), term(term) {}
 
-  /// Declares state that has the parameter's shape and starts at zero.
-  StateOp declareLike(StateOp parameter, StringRef purpose) {
-    StateOp state = declareState(symbols, Role::Optimizer, parameter.getSymName() + ":" + purpose,
-                                 parameter.getType(), term.getF64FloatAttr(0));
-    state.setLike(parameter.getSymName());
-    state->setLoc(parameter.getLoc());
-    return state;
-  }
-
   /// `base` to the number of this update. It is a running product, not a function of the step
   /// counter, since a skipped step must not advance it.
   Value power(StringRef name, double base) {
@@ -75,14 +66,14 @@ struct ApplyOptimizer : impl::ApplyOptimizerPassBase<ApplyOptimizer> {
       const Value p = updates.read(parameter);
       const Value g = step->valueOf(gradient);
       if (isAdam) {
-        const StateOp m = updates.declareLike(parameter, "moment1");
-        const StateOp v = updates.declareLike(parameter, "moment2");
+        const StateOp m = declareLike(symbols, parameter, "moment1");
+        const StateOp v = declareLike(symbols, parameter, "moment2");
         const double ownDecay = isExcluded(parameter, exclude) ? 0 : decay.getValue();
         updates.write({parameter, m, v},
                       term.create<AdamOp>(p, g, updates.read(m), updates.read(v), rate, beta1Power,
                                           beta2Power, beta1, beta2, epsilon, ownDecay));
       } else if (optimizer == "momentum") {
-        const StateOp u = updates.declareLike(parameter, "velocity");
+        const StateOp u = declareLike(symbols, parameter, "velocity");
         updates.write({parameter, u},
                       term.create<MomentumOp>(p, g, updates.read(u), rate, momentum, nesterov));
       } else {

@@ -1,0 +1,31 @@
+#include "passes/rewrites/StepParts.h"
+
+using namespace mlir;
+using namespace dtc::train;
+
+namespace dtc {
+
+SmallVector<Write> writesOf(func::FuncOp function, SymbolTable &symbols) {
+  SmallVector<Write> writes;
+  if (auto commit = dyn_cast_or_null<CommitOp>(returnOf(function)->getPrevNode()))
+    for (auto [name, value] :
+         llvm::zip(commit.getStates().getAsRange<FlatSymbolRefAttr>(), commit->getOpOperands()))
+      writes.push_back({symbols.lookup<StateOp>(name.getAttr()), &value});
+  return writes;
+}
+
+FailureOr<Value> findMetric(func::FuncOp function, StringRef name) {
+  for (const unsigned index : llvm::seq(function.getNumResults()))
+    if (auto label = function.getResultAttrOfType<StringAttr>(index, kMetricAttr);
+        label && label == name)
+      return returnOf(function)->getOperand(index);
+  return emitError(function.getLoc())
+         << "@" << function.getName() << " has no metric '" << name << "'";
+}
+
+StateOp declareUpdateScalar(SymbolTable &symbols, StringRef name, TypedAttr initial) {
+  return declareState(symbols, Role::Optimizer, kReservedPrefix + name,
+                      RankedTensorType::get({}, initial.getType()), initial);
+}
+
+} // namespace dtc
