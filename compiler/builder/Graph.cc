@@ -119,7 +119,8 @@ Values Call::fill(mlir::Region &region, std::string description, mlir::TypeRange
   for (const mlir::Type type : arguments)
     taken.push_back(graph.wrap(block.addArgument(type, location), graph.current));
   Values results = build(taken);
-  atBlockEnd(&block).create<train::YieldOp>(location, useAll(results));
+  setInsertionPointToEnd(&block);
+  create<train::YieldOp>(location, useAll(results));
   return results;
 }
 
