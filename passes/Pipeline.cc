@@ -1,6 +1,7 @@
 #include "passes/Pipeline.h"
 
 #include "passes/Passes.h"
+#include "passes/recompute/Recompute.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -13,18 +14,76 @@ namespace {
 #define GEN_PASS_REGISTRATION
 #include "passes/Passes.h.inc"
 
-/// From a model to the serial program, which is what the job means.
-void buildTrainingStep(OpPassManager &passes, const PipelineSettings &job) {
+/// As in Paddle, a fixed scale of 1 turns off the overflow test too.
+bool scalesLoss(const std::optional<AmpSettings> &amp) {
+  return amp && amp->dtype == "float16" && (amp->dynamicLossScaling || amp->initLossScaling != 1);
+}
+
+/// From a model to a step that returns its gradients.
+void buildGradients(OpPassManager &passes, const PipelineSettings &job) {
   passes.addPass(createCheckModelPass());
   passes.addPass(createFreezePass({.patterns = llvm::to_vector(job.frozen)}));
   passes.addPass(createBoundIndicesPass());
   // Before anything copies or moves an op, so that keys depend on the model alone.
   passes.addPass(createKeyRandomnessPass({.seed = job.seed}));
+  if (const auto &amp = job.amp)
+    passes.addPass(createAmpPass({.dtype = amp->dtype,
+                                  .level = amp->level,
+                                  .white = llvm::to_vector(amp->whiteList),
+                                  .black = llvm::to_vector(amp->blackList),
+                                  .blackValues = llvm::to_vector(amp->blackValueNames),
+                                  .guard = amp->useGuard}));
 
   passes.addPass(createBuildStepPass({.batchSize = job.batchSize}));
+  if (scalesLoss(job.amp))
+    passes.addPass(createScaleLossPass(
+        {.scale = job.amp->initLossScaling, .dynamic = job.amp->dynamicLossScaling}));
   passes.addPass(createAutodiffPass());
+}
+
+void buildUpdateRewrites(OpPassManager &passes, const PipelineSettings &job) {
+  if (const auto &lars = job.lars)
+    passes.addPass(createLarsPass({.coefficient = lars->coefficient,
+                                   .decay = lars->weightDecay,
+                                   .epsilon = lars->epsilon,
+                                   .exclude = llvm::to_vector(lars->excludeFromWeightDecay)}));
+  if (const auto &lamb = job.lamb)
+    passes.addPass(createLambPass(
+        {.decay = lamb->weightDecay, .exclude = llvm::to_vector(lamb->excludeFromWeightDecay)}));
+  if (const auto &dgc = job.dgc)
+    passes.addPass(createDgcPass({.rampupBeginStep = dgc->rampupBeginStep,
+                                  .rampupStep = dgc->rampupStep,
+                                  .sparsity = llvm::to_vector(dgc->sparsity),
+                                  .replicas = job.replicas}));
+  if (const auto &local = job.localSgd)
+    passes.addPass(createLocalSgdPass({.steps = local->steps,
+                                       .beginStep = local->beginStep,
+                                       .adaptive = local->adaptive,
+                                       .replicas = job.replicas}));
+}
+
+/// From the gradients to the new states.
+void buildUpdates(OpPassManager &passes, const PipelineSettings &job) {
+  if (job.gradientMerge)
+    passes.addPass(createMergeGradientsPass(
+        {.steps = job.gradientMerge->steps, .average = job.gradientMerge->average}));
+  if (job.dgc)
+    passes.addPass(createKeepGradientsLocalPass(
+        {.strategy = "dgc", .minElements = job.dgc->minElements, .replicas = job.replicas}));
+  if (job.localSgd)
+    passes.addPass(
+        createKeepGradientsLocalPass({.strategy = "localsgd", .replicas = job.replicas}));
+  if (job.amp && !job.amp->mainGrad)
+    passes.addPass(createNarrowGradientsPass({.dtype = job.amp->dtype}));
+  if (scalesLoss(job.amp))
+    passes.addPass(createUnscaleGradientsPass({.scale = job.amp->initLossScaling,
+                                               .growthPeriod = job.amp->incrEveryNSteps,
+                                               .backoffPeriod = job.amp->decrEveryNNanOrInf,
+                                               .growth = job.amp->incrRatio,
+                                               .backoff = job.amp->decrRatio}));
   // Regularization follows clipping, so its terms are neither clipped nor part of the norm.
-  passes.addPass(createClipPass({.kind = job.clip, .limit = job.clipLimit}));
+  passes.addPass(createClipPass(
+      {.kind = job.clip, .limit = job.clipLimit, .summands = job.dgc ? job.replicas : 1}));
   const bool decoupled = job.optimizer == "adamw";
   const auto exclude = llvm::to_vector(job.excludeFromWeightDecay);
   passes.addPass(createRegularizePass(
@@ -43,8 +102,19 @@ void buildTrainingStep(OpPassManager &passes, const PipelineSettings &job) {
                                            .warmupSteps = job.warmupSteps,
                                            .decayStart = job.decayStart,
                                            .decaySteps = job.decaySteps}));
-  // Last, once all state is declared.
+  buildUpdateRewrites(passes, job);
+  // Once all state that has an initial value is declared.
   passes.addPass(createBuildStartupPass({.seed = job.seed}));
+  if (job.asp)
+    passes.addPass(
+        createAspPass({.mask = job.asp->mask, .exclude = llvm::to_vector(job.asp->exclude)}));
+  if (scalesLoss(job.amp)) {
+    passes.addPass(createFactorNormsPass());
+    passes.addPass(createSkipOverflowsPass());
+  }
+  // Last, so that each copy is the rounding of what its master really becomes.
+  if (job.amp && job.amp->level == "O2")
+    passes.addPass(createStoreLowParametersPass());
 }
 
 /// Replicas come first, so that only one replica's slots are ever spelled out.
@@ -58,10 +128,12 @@ void buildLowering(OpPassManager &passes) {
   passes.addPass(createLocalizePass());
   // Everything costly works on fragments, before they are inlined once per slot. CSE thereby also
   // stays within forward or backward, and never chooses to keep what backward meant to recompute.
+  passes.addPass(createWidenPass());
   passes.addPass(createDecomposePass());
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createCSEPass());
   passes.addPass(createFoldAddendsPass());
+  passes.addPass(createPlaceCastsPass());
   passes.addPass(createFusePass());
 
   passes.addPass(createInlineFragmentsPass());
@@ -70,6 +142,23 @@ void buildLowering(OpPassManager &passes) {
   // Before planning, since a sweep's buffers all live at once.
   passes.addPass(createFormSweepsPass());
   passes.addPass(createPlanMemoryPass());
+}
+
+/// From a model to the serial program, which is what the job means.
+void buildTrainingStep(OpPassManager &passes, const PipelineSettings &job) {
+  buildGradients(passes, job);
+  if (const auto &recompute = job.recompute) {
+    const auto buildRest = [job](OpPassManager &rest) {
+      buildUpdates(rest, job);
+      buildDistribution(rest, job);
+      buildLowering(rest);
+    };
+    passes.addPass(createRecomputePass({.checkpoints = llvm::to_vector(recompute->checkpoints),
+                                        .offload = recompute->offload,
+                                        .memoryBudget = recompute->memoryBudget},
+                                       buildRest));
+  }
+  buildUpdates(passes, job);
 }
 
 /// PipelineSettings, as text.
@@ -96,7 +185,13 @@ struct Options : PassPipelineOptions<Options> {
             minLearningRate,
             warmupSteps,
             decayStart,
-            decaySteps};
+            decaySteps,
+            amp.empty() ? std::nullopt
+                        : std::optional(AmpSettings{
+                              .dtype = amp, .level = ampLevel, .initLossScaling = lossScale}),
+            recompute
+                ? std::optional(RecomputeSettings{.offload = offload, .memoryBudget = memoryBudget})
+                : std::nullopt};
   }
 
   PipelineSettings defaults;
@@ -124,6 +219,13 @@ struct Options : PassPipelineOptions<Options> {
   Option<int64_t> warmupSteps{*this, "warmup-steps", llvm::cl::init(defaults.warmupSteps)};
   Option<int64_t> decayStart{*this, "decay-start", llvm::cl::init(defaults.decayStart)};
   Option<int64_t> decaySteps{*this, "decay-steps", llvm::cl::init(defaults.decaySteps)};
+  /// The 16-bit type, or empty for none.
+  Option<std::string> amp{*this, "amp"};
+  Option<std::string> ampLevel{*this, "amp-level", llvm::cl::init(AmpSettings().level)};
+  Option<double> lossScale{*this, "loss-scale", llvm::cl::init(AmpSettings().initLossScaling)};
+  Option<bool> recompute{*this, "recompute", llvm::cl::init(false)};
+  Option<bool> offload{*this, "recompute-offload", llvm::cl::init(false)};
+  Option<uint64_t> memoryBudget{*this, "recompute-budget", llvm::cl::init(0)};
 };
 
 } // namespace

@@ -25,6 +25,19 @@ Type withElement(Type like, Type element) {
   return lanes ? lanes.clone(element) : element;
 }
 
+static bool isLowFloat(Type element) { return isa<BFloat16Type, Float16Type>(element); }
+
+Type heldAs(Type element) {
+  return isLowFloat(element) ? IntegerType::get(element.getContext(), 16) : element;
+}
+
+Value emitConstant(Emitter &b, TypedAttr element) {
+  if (isLowFloat(element.getType()))
+    element =
+        b.getIntegerAttr(b.getI16Type(), cast<FloatAttr>(element).getValue().bitcastToAPInt());
+  return b.create<arith::ConstantOp>(element);
+}
+
 static Value constantLike(Emitter &b, Type type, TypedAttr element) {
   auto lanes = dyn_cast<VectorType>(type);
   return b.create<arith::ConstantOp>(
@@ -81,6 +94,50 @@ static Value emitCast(Emitter &b, Value value, Type to) {
   return b.create<arith::TruncFOp>(type, value);
 }
 
+static Value shiftRight(Emitter &b, Value x, int64_t bits) {
+  return b.create<arith::ShRUIOp>(x, integerLike(b, x.getType(), bits));
+}
+
+static Value reinterpret(Emitter &b, Value value, Type element) {
+  return b.create<arith::BitcastOp>(withElement(value.getType(), element), value);
+}
+
+/// From the bits of a 16-bit float to fp32. A bf16 is the upper half of one.
+static Value emitWiden(Emitter &b, Value bits, Type low) {
+  if (low.isF16())
+    return emitCast(b, reinterpret(b, bits, low), b.getF32Type());
+  const Type wide = withElement(bits.getType(), b.getI32Type());
+  const Value upper =
+      b.create<arith::ShLIOp>(b.create<arith::ExtUIOp>(wide, bits), integerLike(b, wide, 16));
+  return reinterpret(b, upper, b.getF32Type());
+}
+
+/// From fp32 to the bits of the nearest 16-bit float, with ties to even. For bf16, LLVM would call
+/// a library, or use an instruction that flushes denormals.
+static Value emitRound(Emitter &b, Value value, Type low) {
+  if (low.isF16())
+    return reinterpret(b, emitCast(b, value, low), b.getI16Type());
+  const Value bits = reinterpret(b, value, b.getI32Type());
+  const auto number = [&](int64_t x) { return integerLike(b, bits.getType(), x); };
+  const Value odd = b.create<arith::AndIOp>(shiftRight(b, bits, 16), number(1));
+  const Value rounded = b.create<arith::AddIOp>(bits, b.create<arith::AddIOp>(odd, number(0x7fff)));
+  // The carry could turn a NaN into infinity or zero.
+  const Value isNan = b.create<arith::CmpFOp>(arith::CmpFPredicate::UNO, value, value);
+  const Value kept = b.create<arith::SelectOp>(isNan, number(0x7fc00000), rounded);
+  return b.create<arith::TruncIOp>(withElement(bits.getType(), b.getI16Type()),
+                                   shiftRight(b, kept, 16));
+}
+
+/// 16-bit floats go by way of fp32.
+static Value emitCast(Emitter &b, CastOp cast, Value value) {
+  const Type from = cast.getInput().getType().getElementType();
+  const Type to = cast.getType().getElementType();
+  if (isLowFloat(from))
+    value = emitWiden(b, value, from);
+  return isLowFloat(to) ? emitRound(b, emitCast(b, value, b.getF32Type()), to)
+                        : emitCast(b, value, to);
+}
+
 /// The same angle in [-pi, pi]. MLIR's sine and cosine lose digits as their argument grows, and
 /// rotary angles reach the thousands.
 static Value reduceAngle(Emitter &b, Value angle) {
@@ -118,7 +175,7 @@ Value emitPointwise(Emitter &b, Operation *op, ValueRange operands) {
       .Case(
           [&](CompareOp compare) { return emitCompare(b, compare.getPredicate(), x, operands[1]); })
       .Case([&](SelectOp) { return b.create<arith::SelectOp>(x, operands[1], operands[2]); })
-      .Case([&](CastOp cast) { return emitCast(b, x, cast.getType().getElementType()); });
+      .Case([&](CastOp cast) { return emitCast(b, cast, x); });
 }
 
 Value emitIdentity(Emitter &b, Reduction kind, Type type) {
@@ -129,10 +186,6 @@ Value emitCombine(Emitter &b, Reduction kind, Value lhs, Value rhs) {
   if (kind == Reduction::Sum)
     return b.create<arith::AddFOp>(lhs, rhs);
   return b.create<arith::MaximumFOp>(lhs, rhs);
-}
-
-static Value shiftRight(Emitter &b, Value x, int64_t bits) {
-  return b.create<arith::ShRUIOp>(x, integerLike(b, x.getType(), bits));
 }
 
 static Value xorShift(Emitter &b, Value x, int64_t bits) {

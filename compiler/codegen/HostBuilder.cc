@@ -15,7 +15,7 @@ namespace dtc::compiler {
 
 /// An i1 is kept as a byte.
 static Type storedAs(Type element) {
-  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : element;
+  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : heldAs(element);
 }
 
 static unsigned alignmentOf(Type element) {

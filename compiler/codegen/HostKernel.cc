@@ -193,7 +193,7 @@ private:
     if (auto argument = dyn_cast<BlockArgument>(value))
       return b.load(startOf(argument.getArgNumber(), value), elementOf(value));
     return TypeSwitch<Operation *, Value>(value.getDefiningOp())
-        .Case([&](ConstantOp) { return b.create<arith::ConstantOp>(splatOf(value)); })
+        .Case([&](ConstantOp) { return emitConstant(b, splatOf(value)); })
         .Case([&](BroadcastOp op) { return scalar(op.getInput()); })
         .Case([&](IotaOp op) { return coordinates[op.getAxis()]; })
         .Case([&](RowsOp) { return b.create<arith::SIToFPOp>(b.getF32Type(), rows()); })

@@ -3,6 +3,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/RuntimeDyld.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -36,6 +37,12 @@ Expected<std::unique_ptr<TargetMachine>> createMachine(ArrayRef<std::string> fea
   return std::unique_ptr<TargetMachine>(
       target->createTargetMachine(triple, "x86-64", "+" + join(features, ",+"), TargetOptions(),
                                   Reloc::PIC_, CodeModel::Small, CodeGenOptLevel::Less));
+}
+
+bool usesHalf(const Function &function) {
+  return any_of(instructions(function), [](const Instruction &instruction) {
+    return instruction.getType()->getScalarType()->isHalfTy();
+  });
 }
 
 /// The loops are already vectorized, so a light clean-up gains all that a full pipeline would.
@@ -116,6 +123,8 @@ Expected<NativeImage> compileToImage(Module &module) {
   auto machine = createMachine(image.features);
   if (!machine)
     return machine.takeError();
+  if (!is_contained(image.features, "f16c") && any_of(module, usesHalf))
+    return createStringError("float16 needs a CPU with F16C; bfloat16 does not");
   module.setTargetTriple((*machine)->getTargetTriple());
   module.setDataLayout((*machine)->createDataLayout());
   for (Function &function : module) {

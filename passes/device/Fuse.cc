@@ -1,6 +1,7 @@
 #include "passes/Passes.h"
 #include "passes/device/FusionGroups.h"
 #include "passes/device/KernelTable.h"
+#include "passes/precision/Casts.h"
 #include "passes/support/Functions.h"
 #include "passes/support/Regions.h"
 
@@ -83,16 +84,28 @@ std::optional<int64_t> tiedOperand(Operation *op) {
   return std::nullopt;
 }
 
+/// Hands a running sum its term in 16 bits, for its kernel to widen.
+void absorbWidening(AccumulateOp accumulate) {
+  if (Operation *cast = accumulate.getTerm().getDefiningOp(); isWidening(cast))
+    accumulate.getTermMutable().assign(cast->getOperand(0));
+}
+
+Value addTerm(Term sum, Term term) {
+  const Type exact = isLow(sum) ? sum.builder().getF32Type() : sum.element();
+  const Term before = sum.cast(exact);
+  return (before + term.cast(exact)).cast(sum.element());
+}
+
 /// The kernel's arguments are the op's operands, in order.
 void outlineAlone(Operation *op, KernelTable &kernels) {
   auto kernel =
       kernels.get(op->getName().stripDialect(), op->getLoc(), [&](OpBuilder &builder, Block &body) {
         for (const Value operand : op->getOperands())
           body.addArgument(operand.getType(), operand.getLoc());
+        if (TermBuilder term(op->getLoc(), builder); isa<AccumulateOp>(op))
+          return SmallVector<Value>{addTerm(term(body.getArgument(0)), term(body.getArgument(1)))};
         IRMapping none;
-        Operation *inner = isa<AccumulateOp>(op)
-                               ? builder.create<AddOp>(op->getLoc(), op->getOperands())
-                               : cloneInto(builder, op, none);
+        Operation *inner = cloneInto(builder, op, none);
         inner->setOperands(body.getArguments());
         return SmallVector<Value>(inner->getResults());
       });
@@ -128,6 +141,7 @@ struct Fuse : impl::FusePassBase<Fuse> {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (function.isExternal())
         continue;
+      function.walk(absorbWidening);
       eraseDeadOps(function);
       for (Block *block : blocksWithin(function.front())) {
         if (failed(checkDecomposed(*block)))

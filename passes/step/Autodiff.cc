@@ -1,4 +1,5 @@
 #include "passes/Passes.h"
+#include "passes/precision/Casts.h"
 #include "passes/step/ReverseSweep.h"
 #include "passes/support/Functions.h"
 
@@ -69,7 +70,8 @@ private:
     Value source = value;
     while (!imported.contains(source)) {
       Operation *definition = source.getDefiningOp();
-      if (!definition || (definition->getNumOperands() > 0 && !definition->hasTrait<View>())) {
+      if (!definition || (definition->getNumOperands() > 0 && !definition->hasTrait<View>() &&
+                          !isCheapCast(definition))) {
         imported.map(source, fragment.front().addArgument(source.getType(), source.getLoc()));
         saved.push_back(source);
         break;

@@ -1,5 +1,7 @@
 #include "passes/step/ReverseSweep.h"
 
+#include "passes/precision/Casts.h"
+#include "passes/precision/Widening.h"
 #include "passes/support/Functions.h"
 #include "passes/support/Regions.h"
 
@@ -141,7 +143,7 @@ LogicalResult ReverseSweep::visit(Operation *op) {
   auto differentiable = dyn_cast<Differentiable>(op);
   if (!differentiable)
     return emitError(op->getLoc()) << op->getName() << " has no gradient";
-  const Terms shares = differentiable.differentiate(term(gradientOf(op->getResult(0))));
+  const Terms shares = differentiateWidened(differentiable, term(gradientOf(op->getResult(0))));
   for (auto [operand, share] : llvm::zip(op->getOperands(), shares))
     add(operand, share);
   return success();
@@ -206,7 +208,9 @@ LogicalResult ReverseSweep::visit(WhileOp loop) {
     targets.push_back(init);
   }
   for (const Value captured : activeAmong(capturedBy(loop).getArrayRef())) {
-    inits.push_back(term(captured).filledWith(0));
+    // A sum in 16 bits would stop growing after a few hundred trips.
+    RankedTensorType type = typeOf(captured);
+    inits.push_back(term.filled(0, isLow(captured) ? type.clone(term.getF32Type()) : type));
     sources.push_back(captured);
     targets.push_back(captured);
   }
@@ -225,13 +229,13 @@ LogicalResult ReverseSweep::visit(WhileOp loop) {
       if (index < outputs.size())
         next.push_back(orZeros(share, value));
       else
-        next.push_back(share ? term(value) + term(share) : value);
+        next.push_back(share ? term(value) + term(share).cast(term(value).element()) : value);
     }
     return next;
   });
   eraseDeadOps(*backward.getBody());
   for (auto [target, share] : llvm::zip(targets, backward.getResults().drop_front()))
-    add(target, share);
+    add(target, term(share).cast(term(target).element()));
 
   // The loop is about to be replaced, and new values could take its results' addresses.
   for (const Value result : loop.getResults()) {

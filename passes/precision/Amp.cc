@@ -1,0 +1,115 @@
+#include "passes/Passes.h"
+#include "passes/precision/CastInsertion.h"
+#include "passes/precision/Casts.h"
+#include "passes/precision/LowValues.h"
+#include "passes/support/Functions.h"
+
+using namespace mlir;
+using namespace dtc::train;
+
+namespace dtc {
+
+#define GEN_PASS_DEF_AMPPASS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+using Ops = DenseSet<Operation *>;
+
+/// The weight is a count, which must be exact.
+void keepWeight(func::FuncOp model, Ops &kept) {
+  if (model.getNumResults() < 2)
+    return;
+  SetVector<Operation *> sources;
+  sources.insert(returnOf(model)->getOperand(1).getDefiningOp());
+  for (size_t next = 0; next < sources.size(); ++next)
+    sources[next]->walk([&](Operation *op) {
+      kept.insert(op);
+      for (const Value operand : op->getOperands())
+        if (Operation *source = operand.getDefiningOp())
+          sources.insert(source);
+    });
+}
+
+bool hasName(Operation *op, StringRef name) {
+  auto read = dyn_cast<ReadOp>(op);
+  auto own = op->getAttrOfType<StringAttr>(kNameAttr);
+  return (read && read.getSource() == name) || (own && own == name);
+}
+
+/// A view is the same value in another shape, so its users count too.
+void keepUsers(Operation *op, Ops &kept) {
+  for (Operation *user : op->getUsers()) {
+    kept.insert(user);
+    if (user->hasTrait<View>())
+      keepUsers(user, kept);
+  }
+}
+
+LogicalResult keepNamed(func::FuncOp model, StringRef name, Ops &kept) {
+  bool found = false;
+  model.walk([&](Operation *op) {
+    if (!hasName(op, name))
+      return;
+    found = true;
+    kept.insert(op);
+    keepUsers(op, kept);
+  });
+  if (!found)
+    return emitError(model.getLoc())
+           << "custom_black_varnames: the model has no value named '" << name << "'";
+  return success();
+}
+
+bool isGuarded(Operation *op) {
+  return op && (op->hasAttr(kLowPrecisionAttr) || isGuarded(op->getParentOp()));
+}
+
+/// Views round nothing, so they may pass a value on as it is.
+void keepUnguarded(func::FuncOp model, Ops &kept) {
+  bool anyGuarded = false;
+  model.walk([&](Operation *op) {
+    if (isGuarded(op))
+      anyGuarded = true;
+    else if (!op->hasTrait<View>())
+      kept.insert(op);
+  });
+  if (!anyGuarded)
+    emitWarning(model.getLoc(), "use_fp16_guard is set, but the model marks no region for low "
+                                "precision, so all of it stays in fp32");
+}
+
+struct Amp : impl::AmpPassBase<Amp> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    const auto model = findFunction(getOperation(), kModelFunction);
+    const auto low = parseLowType(getOperation().getLoc(), dtype);
+    if (failed(model) || failed(low))
+      return signalPassFailure();
+    const auto rules = rulesFor(*model);
+    if (failed(rules))
+      return signalPassFailure();
+    insertCasts(*model, chooseLowValues(*model, *rules), *low);
+  }
+
+  FailureOr<PrecisionRules> rulesFor(func::FuncOp model) {
+    if (level != "O1" && level != "O2")
+      return emitError(model.getLoc())
+             << "amp's level is O1 or O2, not '" << level.getValue() << "'";
+    auto lists = OpLists::create(model.getLoc(), *white, *black);
+    if (failed(lists))
+      return failure();
+    PrecisionRules rules{.lists = std::move(*lists), .prefersLow = level == "O2"};
+    keepWeight(model, rules.kept);
+    for (const std::string &name : blackValues)
+      if (failed(keepNamed(model, name, rules.kept)))
+        return failure();
+    if (guard)
+      keepUnguarded(model, rules.kept);
+    return rules;
+  }
+};
+
+} // namespace
+} // namespace dtc
