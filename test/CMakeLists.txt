@@ -1,7 +1,9 @@
 # dtc_test(NAME SECONDS command...)
 function(dtc_test name seconds)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds})
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds}
+    # UCX, which Open MPI links, otherwise takes 0.4 s to patch each process that starts.
+    ENVIRONMENT_MODIFICATION UCX_MEM_MMAP_HOOK_MODE=set:none)
 endfunction()
 
 add_subdirectory(unit)

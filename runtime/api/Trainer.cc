@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <format>
+#include <iostream>
 
 namespace dtc {
 namespace {
@@ -95,10 +96,6 @@ std::unique_ptr<runtime::Communicator> joinRanks(int ranks) {
   return runtime::createMpiCommunicator();
 }
 
-bool isParameter(const format::StateT &state) {
-  return state.role == format::Role::Parameter || state.role == format::Role::Frozen;
-}
-
 } // namespace
 
 struct Trainer::Implementation {
@@ -116,9 +113,33 @@ struct Trainer::Implementation {
     return source;
   }
 
+  /// Calls `work`. An Error that the other ranks cannot know of ends them all.
+  template <typename Work>
+  decltype(auto) together(Work work) {
+    try {
+      return work();
+    } catch (const InputError &) {
+      throw;
+    } catch (const Error &error) {
+      if (communicator->size() == 1)
+        throw;
+      std::cerr << std::format("error: rank {}: {}\n", communicator->rank(), error.what());
+      communicator->abort(1);
+      throw;
+    }
+  }
+
+  const runtime::Outputs &step(const Batch &batch) {
+    return together([&]() -> auto & { return session.step(accept(batch)); });
+  }
+
+  const runtime::Outputs &evaluate(const Batch &batch) {
+    return together([&]() -> auto & { return session.evaluate(accept(batch)); });
+  }
+
   const format::StateT &findParameter(std::string_view name) const {
     for (const auto &state : session.program().states)
-      if (isParameter(*state) && state->name == name)
+      if (format::isParameter(state->role) && state->name == name)
         return *state;
     throw InputError(std::format("the model has no parameter '{}'", name));
   }
@@ -136,21 +157,28 @@ Trainer &Trainer::operator=(Trainer &&other) noexcept = default;
 Trainer::~Trainer() = default;
 
 StepResult Trainer::step(const Batch &batch) {
-  const runtime::Outputs &outputs = implementation->session.step(implementation->accept(batch));
+  const runtime::Outputs &outputs = implementation->step(batch);
+  const bool isScaled = runtime::scalesLoss(outputs);
   return {.loss = outputs.at("loss"),
           .gradientNorm = outputs.at("grad_norm"),
-          .learningRate = outputs.at("learning_rate")};
+          .learningRate = outputs.at("learning_rate"),
+          .lossScale = isScaled ? outputs.at("loss_scale") : 1,
+          .skipped = runtime::wasSkipped(outputs)};
 }
 
 Evaluation Trainer::evaluate(const Batch &batch) {
-  const runtime::Outputs &outputs = implementation->session.evaluate(implementation->accept(batch));
+  const runtime::Outputs &outputs = implementation->evaluate(batch);
   return {.loss = outputs.at("loss"), .weight = outputs.at("weight")};
+}
+
+void Trainer::finish() {
+  implementation->together([&] { implementation->session.finish(); });
 }
 
 std::vector<std::string> Trainer::parameterNames() const {
   std::vector<std::string> names;
   for (const auto &state : implementation->session.program().states)
-    if (isParameter(*state))
+    if (format::isParameter(state->role))
       names.push_back(state->name);
   return names;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <format>
+#include <ranges>
 
 namespace fs = std::filesystem;
 
@@ -22,18 +23,24 @@ std::int64_t stepOf(const fs::path &folder) {
   return std::from_chars(name.data() + kStepPrefix.size(), end, step).ptr == end ? step : -1;
 }
 
-/// Whether the pieces, one after another, are the tensor's elements in row-major order.
-bool isConcatenation(const SavedTensor &tensor) {
+auto piecesOf(const SavedTensor &tensor, std::int64_t replica) {
+  return std::views::filter(tensor.pieces,
+                            [replica](const Piece &piece) { return piece.replica == replica; });
+}
+
+/// Whether a replica's pieces, one after another, are the tensor's elements in row-major order.
+bool isConcatenation(const SavedTensor &tensor, std::int64_t replica) {
+  auto pieces = piecesOf(tensor, replica);
   if (tensor.shape.empty())
-    return tensor.pieces.size() == 1;
+    return std::ranges::distance(pieces) == 1;
   std::int64_t next = 0;
-  for (const Piece &piece : tensor.pieces) {
+  for (const Piece &piece : pieces) {
     if (piece.offset.front() != next ||
         !std::equal(piece.shape.begin() + 1, piece.shape.end(), tensor.shape.begin() + 1))
       return false;
     next += piece.shape.front();
   }
-  return !tensor.pieces.empty() && next == tensor.shape.front();
+  return !pieces.empty() && next == tensor.shape.front();
 }
 
 } // namespace
@@ -65,10 +72,11 @@ Checkpoint::Checkpoint(fs::path folder)
 }
 
 void Checkpoint::openPieces(const SavedTensor &tensor) {
-  if (!isConcatenation(tensor))
-    throw InputError(std::format("{}: the pieces of tensor '{}' do not fill it along its first "
-                                 "axis, which is the only cut that this dtc reads",
-                                 (folder / kManifestName).string(), tensor.name));
+  for (std::int64_t replica = 0; replica < tensor.replicas; ++replica)
+    if (!isConcatenation(tensor, replica))
+      throw InputError(std::format("{}: the pieces of tensor '{}' do not fill it along its first "
+                                   "axis, which is the only cut that this dtc reads",
+                                   (folder / kManifestName).string(), tensor.name));
   for (const Piece &piece : tensor.pieces) {
     const SafetensorsFile &file = files.try_emplace(piece.file, folder / piece.file).first->second;
     const TensorView &stored = file.tensor(piece.key);
@@ -79,8 +87,9 @@ void Checkpoint::openPieces(const SavedTensor &tensor) {
   }
 }
 
-void Checkpoint::read(const SavedTensor &tensor, const Consumer &consume) const {
-  for (const Piece &piece : tensor.pieces) {
+void Checkpoint::read(const SavedTensor &tensor, const Consumer &consume,
+                      std::int64_t replica) const {
+  for (const Piece &piece : piecesOf(tensor, replica)) {
     const SafetensorsFile &file = files.at(piece.file);
     const std::span<const std::byte> bytes = file.tensor(piece.key).bytes;
     Checksum checksum;

@@ -22,7 +22,8 @@ public:
   using Consumer = std::function<void(std::span<const std::byte>)>;
   /// Hands over the whole tensor in row-major chunks. A bad checksum shows only after the chunks
   /// that it covers, so make nothing of them permanent until this returns.
-  void read(const SavedTensor &tensor, const Consumer &consume) const;
+  /// `replica` must be less than the tensor's `replicas`.
+  void read(const SavedTensor &tensor, const Consumer &consume, std::int64_t replica = 0) const;
   MappedFile open(const SavedAttachment &attachment) const;
 
 private:

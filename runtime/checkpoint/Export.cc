@@ -21,7 +21,7 @@ using Attachments = std::map<std::string, std::string>;
 Selection selectParameters(const Manifest &manifest) {
   Selection selection;
   for (const SavedTensor &tensor : manifest.tensors)
-    if (tensor.role == format::Role::Parameter || tensor.role == format::Role::Frozen)
+    if (format::isParameter(tensor.role))
       selection.emplace(tensor.name, &tensor);
   return selection;
 }

@@ -33,13 +33,18 @@ OrderedJson toJson(const SavedTensor &tensor) {
     json["like"] = tensor.like;
   json["dtype"] = toString(tensor.type);
   json["shape"] = tensor.shape;
+  if (tensor.replicas > 1)
+    json["replicas"] = tensor.replicas;
   json["pieces"] = OrderedJson::array();
-  for (const Piece &piece : tensor.pieces)
+  for (const Piece &piece : tensor.pieces) {
     json["pieces"].push_back({{"file", piece.file},
                               {"key", piece.key},
                               {"offset", piece.offset},
                               {"shape", piece.shape},
                               {"xxh3", piece.checksum}});
+    if (tensor.replicas > 1)
+      json["pieces"].back()["replica"] = piece.replica;
+  }
   return json;
 }
 
@@ -66,12 +71,16 @@ DType readType(const JsonObject &fields) {
   fields.fail(std::format("has the unknown type '{}'", name));
 }
 
-Piece readPiece(const JsonObject &fields, const Shape &whole) {
+Piece readPiece(const JsonObject &fields, const SavedTensor &tensor) {
+  const Shape &whole = tensor.shape;
   Piece piece{.file = readFileName(fields, "file"),
               .key = fields.string("key"),
               .offset = fields.counts("offset"),
               .shape = fields.counts("shape"),
-              .checksum = fields.string("xxh3")};
+              .checksum = fields.string("xxh3"),
+              .replica = fields.contains("replica") ? fields.count("replica") : 0};
+  if (piece.replica >= tensor.replicas)
+    fields.fail(std::format("belongs to replica {} of only {}", piece.replica, tensor.replicas));
   bool fits = piece.offset.size() == whole.size() && piece.shape.size() == whole.size();
   for (std::size_t axis = 0; fits && axis < whole.size(); ++axis)
     fits = piece.offset[axis] <= whole[axis] - piece.shape[axis];
@@ -87,10 +96,13 @@ SavedTensor readTensor(const MappedFile &file, const Json &json) {
                      .role = readRole(fields),
                      .like = fields.contains("like") ? fields.string("like") : "",
                      .type = readType(fields),
-                     .shape = fields.counts("shape")};
+                     .shape = fields.counts("shape"),
+                     .replicas = fields.contains("replicas") ? fields.count("replicas") : 1};
+  if (tensor.replicas < 1)
+    fields.fail("has no replica");
   for (const Json &piece : fields.array("pieces"))
     tensor.pieces.push_back(
-        readPiece({file, piece, std::format("a piece of tensor '{}'", name)}, tensor.shape));
+        readPiece({file, piece, std::format("a piece of tensor '{}'", name)}, tensor));
   return tensor;
 }
 

@@ -27,6 +27,8 @@ struct Piece {
   Shape offset;
   Shape shape;
   std::string checksum;
+  /// Whose value it is a part of.
+  std::int64_t replica = 0;
 };
 
 struct SavedTensor {
@@ -36,6 +38,8 @@ struct SavedTensor {
   std::string like;
   DType type = DType::Float32;
   Shape shape;
+  /// How many values it has: one for all replicas, or one for each.
+  std::int64_t replicas = 1;
   std::vector<Piece> pieces;
 };
 

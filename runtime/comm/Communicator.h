@@ -1,9 +1,12 @@
 // The ranks of a job, and the ways in which they exchange data.
 #pragma once
 
+#include "runtime/comm/Summands.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,13 +26,21 @@ public:
   /// Rank 0 gets each rank's bytes, in rank order; their lengths may differ. Others get nothing.
   virtual std::vector<std::vector<std::byte>> gather(std::span<const std::byte> bytes) = 0;
 
-  /// Starts to sum `values` over the ranks, in place. Each element is added up in rank order, so
-  /// its bits depend neither on the rank nor on how tensors are packed into calls. The caller picks
-  /// `ticket`, a small number from 0 that is free again once it has been waited for.
-  virtual void startAllReduce(std::span<float> values, int ticket) = 0;
+  /// Starts to sum `values` over the ranks, in place. Each element is added up in fp32 in rank
+  /// order and rounded once, so its bits depend neither on the rank nor on how tensors are packed
+  /// into calls. The caller picks `ticket`, a small number from 0 that is free again once it has
+  /// been waited for.
+  ///
+  /// `nonzeros`, the same on all ranks, promises that none has more values that are not zero. Only
+  /// those then travel, if that is less to send.
+  virtual void startAllReduce(const Summands &values, int ticket,
+                              std::optional<std::size_t> nonzeros = std::nullopt) = 0;
   /// Moves the started all-reduces along without blocking.
   virtual void progress() = 0;
   virtual void wait(int ticket) = 0;
+  virtual void waitForAll() = 0;
+  /// The busiest rank's payload in all the all-reduces so far. Every rank knows it unasked.
+  virtual std::uint64_t bytesSent() const = 0;
 
   /// Ends every rank at once, for a failure that the others cannot know of.
   [[noreturn]] virtual void abort(int exitStatus) = 0;
@@ -50,8 +61,5 @@ int localRankCount();
 
 /// The cores that this process may use, shared among the local ranks; at least 1.
 int defaultThreadCount();
-
-/// The bytes that each of `ranks` sends to all-reduce `count` values, up to rounding of its share.
-std::uint64_t allReduceBytesSent(std::int64_t count, int ranks);
 
 } // namespace dtc::runtime

@@ -1,6 +1,7 @@
 #include "runtime/comm/Communicator.h"
 #include "runtime/comm/Mpi.h"
 #include "runtime/comm/OrderedAllReduce.h"
+#include "runtime/comm/SparseAllReduce.h"
 
 #include <algorithm>
 #include <chrono>
@@ -12,11 +13,6 @@ namespace dtc::runtime {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// MPI counts in an int.
-constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 30;
-/// Above the tags of OrderedAllReduce.
-constexpr int kGatherTag = 1000;
 
 bool isFinalized() {
   int finalized = 0;
@@ -92,13 +88,25 @@ public:
     return all;
   }
 
-  void startAllReduce(std::span<float> values, int ticket) override {
-    allReduce.start(values, ticket);
+  void startAllReduce(const Summands &values, int ticket,
+                      std::optional<std::size_t> nonzeros) override {
+    const std::uint64_t denseBytes = dense.bytesSent(values);
+    if (nonzeros && *nonzeros < values.count && sparse.bytesSent(values, *nonzeros) < denseBytes) {
+      sparse.start(values, *nonzeros, ticket);
+      sent += sparse.bytesSent(values, *nonzeros);
+    } else {
+      dense.start(values, ticket);
+      sent += denseBytes;
+    }
   }
-  void progress() override { allReduce.advance(); }
+  void progress() override { advance(); }
   void wait(int ticket) override {
-    pollUntil([&] { return allReduce.isDone(ticket); });
+    pollUntil([&] { return dense.isDone(ticket) && sparse.isDone(ticket); });
   }
+  void waitForAll() override {
+    pollUntil([&] { return dense.isIdle() && sparse.isIdle(); });
+  }
+  std::uint64_t bytesSent() const override { return sent; }
 
   [[noreturn]] void abort(int exitStatus) override {
     std::fflush(nullptr);
@@ -107,6 +115,11 @@ public:
   }
 
 private:
+  bool advance() {
+    const bool moved = dense.advance();
+    return sparse.advance() || moved;
+  }
+
   /// Every wait for another rank goes through here. It always offers the core to others, since the
   /// awaited rank may need it, and naps once nothing has moved for a while.
   template <typename Condition>
@@ -114,7 +127,7 @@ private:
     using Clock = std::chrono::steady_clock;
     Clock::time_point lastMoved = Clock::now();
     while (!isDone()) {
-      if (allReduce.advance())
+      if (advance())
         lastMoved = Clock::now();
       else if (Clock::now() - lastMoved < 5ms)
         std::this_thread::yield();
@@ -128,11 +141,7 @@ private:
   void complete(Call call) {
     MPI_Request request = MPI_REQUEST_NULL;
     checkMpi(call(&request));
-    pollUntil([&] {
-      int done = 0;
-      checkMpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
-      return done != 0;
-    });
+    pollUntil([&] { return areComplete({&request, 1}); });
   }
 
   /// Completes `call(data, byteCount, request)` for each message-sized piece of `elements`.
@@ -171,7 +180,9 @@ private:
   MPI_Comm world = joinWorld();
   int ownRank = ask(MPI_Comm_rank, world);
   int ranks = ask(MPI_Comm_size, world);
-  OrderedAllReduce allReduce{world, ownRank, ranks};
+  OrderedAllReduce dense{world, ownRank, ranks};
+  SparseAllReduce sparse{world, ownRank, ranks};
+  std::uint64_t sent = 0;
 };
 
 } // namespace

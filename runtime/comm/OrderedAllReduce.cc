@@ -1,33 +1,41 @@
 #include "runtime/comm/OrderedAllReduce.h"
 
-#include "runtime/comm/Communicator.h"
 #include "runtime/comm/Mpi.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace dtc::runtime {
 namespace {
 
-constexpr std::size_t kRoundValues = std::size_t{1} << 17;
+constexpr std::size_t kRoundBytes = std::size_t{512} << 10;
 /// With many ranks a round grows, rather than its messages shrinking below this.
-constexpr std::size_t kMinShare = 4096;
+constexpr std::size_t kMinShareBytes = std::size_t{16} << 10;
 
 } // namespace
 
 OrderedAllReduce::OrderedAllReduce(MPI_Comm world, int rank, int ranks)
-    : world(world), rank(rank), ranks(ranks), maxShare(std::max(kRoundValues / ranks, kMinShare)) {
+    : world(world), rank(rank), ranks(ranks),
+      maxShareBytes(std::max(kRoundBytes / ranks / sizeof(float) * sizeof(float), kMinShareBytes)) {
   for (Lane &lane : lanes) {
-    lane.received.resize(maxShare * ranks);
+    lane.received.resize(maxShareBytes * ranks);
     lane.requests.reserve(std::size_t{2} * ranks);
   }
 }
 
-void OrderedAllReduce::start(std::span<float> values, int ticket) {
+std::uint64_t OrderedAllReduce::bytesSent(const Summands &values) const {
+  // All but a rank's own share goes out to be added, and its own then goes to every other rank. The
+  // last rank has the largest share of every round.
+  const std::uint64_t share = (values.count + ranks - 1) / ranks;
+  return values.width() * (values.count - share + (share * (ranks - 1)));
+}
+
+void OrderedAllReduce::start(const Summands &values, int ticket) {
   if (std::cmp_greater_equal(ticket, valuesLeft.size()))
     valuesLeft.resize(ticket + 1);
-  valuesLeft[ticket] += values.size();
-  if (!values.empty())
+  valuesLeft[ticket] += values.count;
+  if (values.count > 0)
     jobs.push_back({values, ticket});
 }
 
@@ -43,6 +51,14 @@ bool OrderedAllReduce::advance() {
   }
 }
 
+bool OrderedAllReduce::isDone(int ticket) const {
+  return std::cmp_greater_equal(ticket, valuesLeft.size()) || valuesLeft[ticket] == 0;
+}
+
+bool OrderedAllReduce::isIdle() const {
+  return std::ranges::all_of(valuesLeft, [](std::size_t left) { return left == 0; });
+}
+
 bool OrderedAllReduce::beginRound() {
   Lane &lane = lanes[nextLane];
   if (jobs.empty() || lane.phase != Phase::Idle)
@@ -50,10 +66,10 @@ bool OrderedAllReduce::beginRound() {
   nextLane = (nextLane + 1) % lanes.size();
 
   Job &job = jobs[nextJob];
-  const std::size_t count = std::min(job.values.size(), maxShare * ranks);
-  lane.round = {job.values.first(count), job.ticket};
-  job.values = job.values.subspan(count);
-  if (job.values.empty() && ++nextJob == jobs.size()) {
+  const std::size_t count = std::min(job.values.count, maxShareBytes / job.values.width() * ranks);
+  lane.round = {job.values.part(0, count), job.ticket};
+  job.values = job.values.part(count, job.values.count);
+  if (job.values.count == 0 && ++nextJob == jobs.size()) {
     jobs.clear();
     nextJob = 0;
   }
@@ -62,18 +78,13 @@ bool OrderedAllReduce::beginRound() {
 }
 
 bool OrderedAllReduce::advance(Lane &lane) {
-  if (lane.phase == Phase::Idle)
-    return false;
-  int done = 0;
-  checkMpi(MPI_Testall(static_cast<int>(lane.requests.size()), lane.requests.data(), &done,
-                       MPI_STATUSES_IGNORE));
-  if (done == 0)
+  if (lane.phase == Phase::Idle || !areComplete(lane.requests))
     return false;
   if (lane.phase == Phase::Scatter) {
-    addShares(lane);
+    format::withType(lane.round.values.precision, [&]<typename T>() { addShares<T>(lane); });
     enter(lane, Phase::Gather);
   } else {
-    valuesLeft[lane.round.ticket] -= lane.round.values.size();
+    valuesLeft[lane.round.ticket] -= lane.round.values.count;
     lane.phase = Phase::Idle;
   }
   return true;
@@ -84,51 +95,53 @@ void OrderedAllReduce::enter(Lane &lane, Phase phase) {
   lane.requests.clear();
   const bool scatter = phase == Phase::Scatter;
   const int tag = (2 * static_cast<int>(&lane - lanes.data())) + (scatter ? 0 : 1);
-  const std::span<float> mine = shareOf(lane, rank);
+  const std::span<std::byte> mine = shareOf(lane, rank).bytes();
   // Each rank starts with its neighbour, so that they do not all address rank 0 at once.
   for (int distance = 1; distance < ranks; ++distance) {
     const int peer = (rank + distance) % ranks;
-    const std::span<float> theirs = shareOf(lane, peer);
-    const std::span<float> out = scatter ? theirs : mine;
-    const std::span<float> in = scatter ? std::span(receivedFrom(lane, peer), mine.size()) : theirs;
-    checkMpi(MPI_Irecv(in.data(), static_cast<int>(in.size()), MPI_FLOAT, peer, tag, world,
+    const std::span<std::byte> theirs = shareOf(lane, peer).bytes();
+    const std::span out = scatter ? theirs : mine;
+    const std::span in = scatter ? std::span(receivedFrom(lane, peer), mine.size()) : theirs;
+    checkMpi(MPI_Irecv(in.data(), static_cast<int>(in.size()), MPI_BYTE, peer, tag, world,
                        &lane.requests.emplace_back()));
-    checkMpi(MPI_Isend(out.data(), static_cast<int>(out.size()), MPI_FLOAT, peer, tag, world,
+    checkMpi(MPI_Isend(out.data(), static_cast<int>(out.size()), MPI_BYTE, peer, tag, world,
                        &lane.requests.emplace_back()));
   }
 }
 
+template <typename T>
 void OrderedAllReduce::addShares(Lane &lane) const {
-  const std::span<float> mine = shareOf(lane, rank);
-  const auto termOf = [&](int sender) {
-    return sender == rank ? mine.data() : receivedFrom(lane, sender);
-  };
-  // The sum grows in rank 0's term, and only the last addition may overwrite this rank's.
-  float *partial = termOf(0);
-  for (int sender = 1; sender < ranks; ++sender) {
-    const float *term = termOf(sender);
-    float *sum = sender == ranks - 1 ? mine.data() : partial;
+  const Summands mine = shareOf(lane, rank);
+  std::array<float, 1024> sums;
+  for (std::size_t begin = 0; begin < mine.count; begin += sums.size()) {
+    const std::size_t count = std::min(sums.size(), mine.count - begin);
+    const auto termOf = [&](int sender) {
+      return static_cast<T *>(sender == rank ? mine.data : receivedFrom(lane, sender)) + begin;
+    };
+    const T *first = termOf(0);
 #pragma omp simd
-    for (std::size_t i = 0; i < mine.size(); ++i)
-      sum[i] = partial[i] + term[i];
+    for (std::size_t i = 0; i < count; ++i)
+      sums[i] = format::widen(first[i]);
+    for (int sender = 1; sender < ranks; ++sender) {
+      const T *term = termOf(sender);
+#pragma omp simd
+      for (std::size_t i = 0; i < count; ++i)
+        sums[i] += format::widen(term[i]);
+    }
+    T *result = termOf(rank);
+#pragma omp simd
+    for (std::size_t i = 0; i < count; ++i)
+      result[i] = format::narrow<T>(sums[i]);
   }
 }
 
-std::span<float> OrderedAllReduce::shareOf(const Lane &lane, int owner) const {
-  const std::span<float> values = lane.round.values;
-  const std::size_t begin = values.size() * owner / ranks;
-  const std::size_t end = values.size() * (owner + 1) / ranks;
-  return values.subspan(begin, end - begin);
+Summands OrderedAllReduce::shareOf(const Lane &lane, int owner) const {
+  const Summands &values = lane.round.values;
+  return values.part(values.count * owner / ranks, values.count * (owner + 1) / ranks);
 }
 
-float *OrderedAllReduce::receivedFrom(Lane &lane, int sender) const {
-  return lane.received.data() + (maxShare * sender);
-}
-
-std::uint64_t allReduceBytesSent(std::int64_t count, int ranks) {
-  // All but a rank's own share goes out to be added, and its own then goes to every other rank.
-  const std::uint64_t share = (count + ranks - 1) / ranks;
-  return ranks == 1 ? 0 : sizeof(float) * (count + (share * (ranks - 2)));
+std::byte *OrderedAllReduce::receivedFrom(Lane &lane, int sender) const {
+  return lane.received.data() + (maxShareBytes * sender);
 }
 
 } // namespace dtc::runtime

@@ -2,12 +2,13 @@
 // bits would depend on how gradients are bucketed.
 #pragma once
 
+#include "runtime/comm/Summands.h"
+
 #include <mpi.h>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 namespace dtc::runtime {
@@ -19,16 +20,20 @@ class OrderedAllReduce {
 public:
   OrderedAllReduce(MPI_Comm world, int rank, int ranks);
 
-  void start(std::span<float> values, int ticket);
+  /// What the busiest rank sends.
+  std::uint64_t bytesSent(const Summands &values) const;
+
+  void start(const Summands &values, int ticket);
   /// Does all that can be done without waiting, and returns whether there was anything.
   bool advance();
-  bool isDone(int ticket) const { return valuesLeft.at(ticket) == 0; }
+  bool isDone(int ticket) const;
+  bool isIdle() const;
 
 private:
   enum class Phase : std::uint8_t { Idle, Scatter, Gather };
 
   struct Job {
-    std::span<float> values;
+    Summands values;
     int ticket = 0;
   };
 
@@ -36,7 +41,7 @@ private:
     Phase phase = Phase::Idle;
     Job round;
     /// A share from each rank.
-    std::vector<float> received;
+    std::vector<std::byte> received;
     std::vector<MPI_Request> requests;
   };
 
@@ -44,14 +49,15 @@ private:
   bool advance(Lane &lane);
   /// Posts the sends and receives of a phase.
   void enter(Lane &lane, Phase phase);
+  template <typename T>
   void addShares(Lane &lane) const;
-  std::span<float> shareOf(const Lane &lane, int owner) const;
-  float *receivedFrom(Lane &lane, int sender) const;
+  Summands shareOf(const Lane &lane, int owner) const;
+  std::byte *receivedFrom(Lane &lane, int sender) const;
 
   MPI_Comm world;
   int rank;
   int ranks;
-  std::size_t maxShare;
+  std::size_t maxShareBytes;
 
   /// Jobs from `nextJob` on have values that no round has taken yet.
   std::vector<Job> jobs;

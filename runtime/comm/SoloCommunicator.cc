@@ -17,9 +17,12 @@ public:
     return {{bytes.begin(), bytes.end()}};
   }
 
-  void startAllReduce(std::span<float> values, int ticket) override {}
+  void startAllReduce(const Summands &values, int ticket,
+                      std::optional<std::size_t> nonzeros) override {}
   void progress() override {}
   void wait(int ticket) override {}
+  void waitForAll() override {}
+  std::uint64_t bytesSent() const override { return 0; }
 
   [[noreturn]] void abort(int exitStatus) override {
     std::fflush(nullptr);

@@ -2,8 +2,6 @@
 #include "runtime/cpu/Commands.h"
 #include "runtime/format/Sizes.h"
 
-#include <cstring>
-
 namespace dtc::runtime {
 namespace {
 
@@ -14,7 +12,7 @@ public:
       : arena(arena), attention(attention), sequences(format::resolve(attention.batch, slot)),
         firstSequence(attention.batch.per_row() ? slot.firstRow * attention.batch.count() : 0) {
     if (attention.dropout > 0)
-      std::memcpy(&randomKey, arena.at<std::byte>(attention.random_key), sizeof randomKey);
+      randomKey = arena.read<std::uint64_t>(attention.random_key);
   }
 
   std::int64_t sequenceCount() const { return sequences; }
@@ -26,10 +24,10 @@ public:
            kMultiplyAddsWorthThreads / 2;
   }
 
-  Rows rows(const format::Heads &values, std::int64_t sequence, std::int64_t head) const {
-    return {arena.at<float>(values.offset()) + (sequence * values.batch_stride()) +
-                (head * values.head_stride()),
-            values.position_stride()};
+  Strided rows(const format::Heads &values, std::int64_t sequence, std::int64_t head) const {
+    const Strided first = {arena.at<std::byte>(values.offset()), values.position_stride(), 1,
+                           precision};
+    return first.shifted((sequence * values.batch_stride()) + (head * values.head_stride()));
   }
 
   AttentionHead find(std::int64_t sequence, std::int64_t head) const {
@@ -54,6 +52,7 @@ public:
 private:
   const Pages &arena;
   const format::AttentionT &attention;
+  Precision precision = format::toPrecision(attention.type);
   std::int64_t sequences;
   /// In the whole batch.
   std::int64_t firstSequence;
@@ -63,7 +62,7 @@ private:
 } // namespace
 
 void runAttention(Host &host, const format::AttentionT &attention, const format::Slot &slot) {
-  const Kernels &kernels = kernelsFor(host.instructions);
+  const Kernels &kernels = kernelsFor(host.choices.instructions);
   const HeadFinder heads(host.arena, attention, slot);
   host.team.reserveScratch(kernels.attendScratch(heads.find(0, 0)));
   const std::int64_t tiles = divideUp(attention.query_length, kAttentionTile);
@@ -77,7 +76,7 @@ void runAttention(Host &host, const format::AttentionT &attention, const format:
 
 void runAttentionGradient(Host &host, const format::AttentionGradientT &gradient,
                           const format::Slot &slot) {
-  const Kernels &kernels = kernelsFor(host.instructions);
+  const Kernels &kernels = kernelsFor(host.choices.instructions);
   const HeadFinder heads(host.arena, *gradient.forward, slot);
   host.team.reserveScratch(kernels.attendBackwardScratch(heads.find(0, 0)));
   const std::int64_t groups = gradient.forward->key_value_heads;

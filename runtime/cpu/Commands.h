@@ -1,14 +1,16 @@
 // How each kind of command is cut into tasks for the CPU's threads.
 #pragma once
 
-#include "runtime/cpu/Features.h"
+#include "runtime/cpu/CpuDevice.h"
 #include "runtime/cpu/OneDnn.h"
 #include "runtime/cpu/Pages.h"
 #include "runtime/cpu/Team.h"
 #include "runtime/format/KernelAbi.h"
 #include "runtime/format/Program_generated.h"
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace dtc::runtime {
@@ -17,7 +19,7 @@ namespace dtc::runtime {
 struct Host {
   Pages arena;
   Pages code;
-  InstructionSet instructions;
+  CpuChoices choices;
   Team team;
   OneDnn oneDnn;
 };
@@ -27,6 +29,7 @@ void runAttention(Host &host, const format::AttentionT &attention, const format:
 void runAttentionGradient(Host &host, const format::AttentionGradientT &gradient,
                           const format::Slot &slot);
 void runScatterAdd(Host &host, const format::ScatterAddT &scatter, const format::Slot &slot);
+void runTapeCopy(Host &host, const format::TapeCopyT &copy, const format::Slot &slot);
 
 /// Keeps its tables from one sweep to the next, so that it soon stops allocating.
 class SweepRunner {
@@ -44,6 +47,26 @@ private:
 
   std::vector<Launch> launches;
   std::vector<void *> arguments;
+};
+
+/// Allocates on its first run only.
+class TopKRunner {
+public:
+  void run(Host &host, const format::TopKT &topK);
+
+private:
+  static constexpr int kDigitBits = 11;
+
+  /// One thread's run of the values.
+  struct Part {
+    std::span<const float> values;
+    /// By digit.
+    std::array<std::int64_t, 1 << kDigitBits> counts;
+    /// How many of its values that equal the threshold are taken.
+    std::int64_t ties;
+  };
+
+  std::vector<Part> parts;
 };
 
 } // namespace dtc::runtime

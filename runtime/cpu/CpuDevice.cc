@@ -3,8 +3,10 @@
 #include "dtc/Error.h"
 #include "runtime/comm/Communicator.h"
 #include "runtime/cpu/Commands.h"
+#include "runtime/format/Sizes.h"
 
 #include <algorithm>
+#include <format>
 
 namespace dtc::runtime {
 namespace {
@@ -19,13 +21,24 @@ Pages loadCode(const format::CodeT *code) {
   return Pages::executable(code->image);
 }
 
+/// A sparse exchange would silently lose the rest.
+void checkNonzeros(const Summands &values, std::int64_t limit) {
+  const std::int64_t nonzeros = format::withType(values.precision, [&]<typename T>() {
+    const std::span elements(static_cast<const T *>(values.data), values.count);
+    return std::ranges::count_if(elements, [](T value) { return !format::isZero(value); });
+  });
+  if (nonzeros > limit)
+    throw Error(std::format("a sparse all-reduce has room for {} values, but {} are not zero",
+                            limit, nonzeros));
+}
+
 class CpuDevice final : public Device {
 public:
   CpuDevice(const format::ProgramT &program, Communicator &communicator, int threads,
-            InstructionSet instructions)
+            const CpuChoices &choices)
       : communicator(communicator),
         host{Pages(program.arena_bytes, "the program's state and activations"),
-             loadCode(program.code.get()), instructions, Team(threads), OneDnn(threads)} {}
+             loadCode(program.code.get()), choices, Team(threads), OneDnn(threads)} {}
 
   void upload(std::uint64_t offset, std::span<const std::byte> bytes) override {
     std::ranges::copy(bytes, host.arena.at<std::byte>(offset));
@@ -58,11 +71,26 @@ public:
     runScatterAdd(host, scatter, slot);
     communicator.progress();
   }
+  void run(const format::TopKT &topK, const format::Slot &slot) override {
+    selections.run(host, topK);
+    communicator.progress();
+  }
+  void run(const format::TapeCopyT &copy, const format::Slot &slot) override {
+    runTapeCopy(host, copy, slot);
+    communicator.progress();
+  }
 
   void startAllReduce(const format::AllReduceT &allReduce) override {
-    communicator.startAllReduce(
-        {host.arena.at<float>(allReduce.offset), static_cast<std::size_t>(allReduce.count)},
-        allReduce.ticket);
+    const Summands values = {host.arena.at<std::byte>(allReduce.offset),
+                             static_cast<std::size_t>(allReduce.count),
+                             format::toPrecision(allReduce.type)};
+    std::optional<std::size_t> nonzeros;
+    if (allReduce.nonzeros >= 0) {
+      const auto limit = host.arena.read<std::int64_t>(allReduce.nonzeros);
+      checkNonzeros(values, limit);
+      nonzeros = limit;
+    }
+    communicator.startAllReduce(values, allReduce.ticket, nonzeros);
     communicator.progress();
   }
   void wait(int ticket) override { communicator.wait(ticket); }
@@ -71,13 +99,14 @@ private:
   Communicator &communicator;
   Host host;
   SweepRunner sweeps;
+  TopKRunner selections;
 };
 
 } // namespace
 
 std::unique_ptr<Device> createCpuDevice(const format::ProgramT &program, Communicator &communicator,
-                                        int threads, InstructionSet instructions) {
-  return std::make_unique<CpuDevice>(program, communicator, threads, instructions);
+                                        int threads, const CpuChoices &choices) {
+  return std::make_unique<CpuDevice>(program, communicator, threads, choices);
 }
 
 } // namespace dtc::runtime

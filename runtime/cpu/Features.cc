@@ -11,6 +11,7 @@ bool hostHasFeature(std::string_view name) {
   static const std::map<std::string_view, bool> features = {
       {"avx", __builtin_cpu_supports("avx")},
       {"avx2", __builtin_cpu_supports("avx2")},
+      {"avx512bf16", __builtin_cpu_supports("avx512bf16")},
       {"avx512bw", __builtin_cpu_supports("avx512bw")},
       {"avx512dq", __builtin_cpu_supports("avx512dq")},
       {"avx512f", __builtin_cpu_supports("avx512f")},
@@ -29,7 +30,7 @@ InstructionSet hostInstructionSet() {
   const auto hasAll = [](std::initializer_list<std::string_view> names) {
     return std::ranges::all_of(names, hostHasFeature);
   };
-  if (!hasAll({"avx2", "fma"}))
+  if (!hasAll({"avx2", "f16c", "fma"}))
     return InstructionSet::Baseline;
   return hasAll({"avx512f", "avx512dq", "avx512bw", "avx512vl"}) ? InstructionSet::Avx512
                                                                  : InstructionSet::Avx2;

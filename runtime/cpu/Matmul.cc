@@ -12,30 +12,31 @@ namespace {
 constexpr std::int64_t kRowMultiple = 24;
 constexpr std::int64_t kColumnMultiple = 32;
 
-Strided locate(const Pages &arena, const format::Matrix &matrix) {
-  return {arena.at<float>(matrix.offset()), matrix.row_stride(), matrix.column_stride()};
-}
-
 /// The product at one trip through the batch loops.
 Product productAt(const Pages &arena, const format::MatmulT &matmul, const format::Slot &slot,
                   std::int64_t trip) {
+  const Precision precision = format::toPrecision(matmul.type);
+  const auto locate = [&](const format::Matrix &matrix) {
+    return Strided{arena.at<std::byte>(matrix.offset()), matrix.row_stride(),
+                   matrix.column_stride(), precision};
+  };
   Product product = {.m = format::resolve(matmul.m, slot),
                      .n = format::resolve(matmul.n, slot),
                      .k = format::resolve(matmul.k, slot),
-                     .a = locate(arena, matmul.a),
-                     .b = locate(arena, matmul.b),
-                     .c = {arena.at<float>(matmul.c.offset()), matmul.c.row_stride()}};
+                     .a = locate(matmul.a),
+                     .b = locate(matmul.b),
+                     .c = locate(matmul.c)};
   for (auto loop = matmul.batch.rbegin(); trip > 0; ++loop) {
     const std::int64_t extent = format::resolve(loop->extent(), slot);
-    product.a.data += trip % extent * loop->a_stride();
-    product.b.data += trip % extent * loop->b_stride();
-    product.c.data += trip % extent * loop->c_stride();
+    product.a = product.a.shifted(trip % extent * loop->a_stride());
+    product.b = product.b.shifted(trip % extent * loop->b_stride());
+    product.c = product.c.shifted(trip % extent * loop->c_stride());
     trip /= extent;
   }
   if (matmul.accumulate)
-    product.addend = product.c.view();
+    product.addend = product.c;
   else if (matmul.bias >= 0)
-    product.addend = {arena.at<float>(matmul.bias), 0};
+    product.addend = locate({static_cast<std::uint64_t>(matmul.bias), 0, 1});
   return product;
 }
 
@@ -45,10 +46,11 @@ double multiplyAdds(const Product &product) {
 
 /// oneDNN is slow on thin and tiny products. With AVX2 it is also slow on transposed operands, and
 /// no faster on the rest; docs/cpu.md has the figures.
-bool suitsOneDnn(const Product &product, InstructionSet instructions) {
-  return instructions != InstructionSet::Avx2 &&
-         std::min({product.m, product.n, product.k}) > kThinRows &&
-         multiplyAdds(product) >= 4 * kMultiplyAddsWorthThreads;
+bool suitsOneDnn(const Product &product, const CpuChoices &choices) {
+  return OneDnn::canMultiply(product) &&
+         choices.useOneDnn.value_or(choices.instructions != InstructionSet::Avx2 &&
+                                    std::min({product.m, product.n, product.k}) > kThinRows &&
+                                    multiplyAdds(product) >= 4 * kMultiplyAddsWorthThreads);
 }
 
 /// The size of the parts that c is cut into.
@@ -87,13 +89,13 @@ void runMatmul(Host &host, const format::MatmulT &matmul, const format::Slot &sl
   const Product first = productAt(host.arena, matmul, slot, 0);
   if (trips == 0 || first.m == 0 || first.n == 0)
     return;
-  if (suitsOneDnn(first, host.instructions)) {
+  if (suitsOneDnn(first, host.choices)) {
     for (std::int64_t trip = 0; trip < trips; ++trip)
       host.oneDnn.multiply(productAt(host.arena, matmul, slot, trip));
     return;
   }
 
-  const Kernels &kernels = kernelsFor(host.instructions);
+  const Kernels &kernels = kernelsFor(host.choices.instructions);
   host.team.reserveScratch(kernels.multiplyScratch(first));
   const bool worthThreads =
       multiplyAdds(first) * static_cast<double>(trips) >= kMultiplyAddsWorthThreads;

@@ -1,6 +1,7 @@
 #include "runtime/cpu/OneDnn.h"
 
 #include "dtc/Error.h"
+#include "runtime/cpu/Features.h"
 #include "runtime/cpu/Pages.h"
 
 #include <dnnl.hpp>
@@ -35,7 +36,7 @@ Addend addendOf(const Product &product) {
 }
 
 /// All that a plan depends on.
-using Signature = std::array<std::int64_t, 9>;
+using Signature = std::array<std::int64_t, 10>;
 
 Signature signatureOf(const Product &product) {
   return {product.m,
@@ -45,13 +46,14 @@ Signature signatureOf(const Product &product) {
           product.a.columnStride,
           product.b.rowStride,
           product.b.columnStride,
-          product.c.stride,
+          product.c.rowStride,
+          static_cast<std::int64_t>(product.c.precision),
           static_cast<std::int64_t>(addendOf(product))};
 }
 
 dnnl::memory::desc describe(const Strided &matrix, std::int64_t rows, std::int64_t columns) {
   return {{rows, columns},
-          dnnl::memory::data_type::f32,
+          matrix.isNarrow() ? dnnl::memory::data_type::bf16 : dnnl::memory::data_type::f32,
           dnnl::memory::dims{matrix.rowStride, matrix.columnStride}};
 }
 
@@ -59,9 +61,9 @@ struct Plan {
   dnnl::matmul primitive;
   std::unordered_map<int, dnnl::memory> arguments;
 
-  void bind(int argument, const void *data) const {
+  void bind(int argument, void *data) const {
     if (const auto found = arguments.find(argument); found != arguments.end())
-      found->second.set_data_handle(const_cast<void *>(data));
+      found->second.set_data_handle(data);
   }
 };
 
@@ -80,12 +82,13 @@ struct OneDnn::Implementation {
       afterwards.append_sum();
       attributes.set_post_ops(afterwards);
     }
-    const dnnl::memory::desc bias = addendOf(product) == Addend::Bias
-                                        ? describe({nullptr, product.n}, 1, product.n)
-                                        : dnnl::memory::desc();
+    const dnnl::memory::desc bias =
+        addendOf(product) == Addend::Bias
+            ? describe({nullptr, product.n, 1, product.c.precision}, 1, product.n)
+            : dnnl::memory::desc();
     const dnnl::matmul::primitive_desc chosen(engine, describe(product.a, product.m, product.k),
                                               describe(product.b, product.k, product.n), bias,
-                                              describe(product.c.view(), product.m, product.n),
+                                              describe(product.c, product.m, product.n),
                                               attributes);
 
     Plan plan{dnnl::matmul(chosen), {}};
@@ -126,6 +129,17 @@ struct OneDnn::Implementation {
 OneDnn::OneDnn(int threads) : implementation(std::make_unique<Implementation>(threads)) {}
 
 OneDnn::~OneDnn() = default;
+
+bool OneDnn::canMultiply(const Product &product) {
+  // The second test heeds ONEDNN_MAX_CPU_ISA. Each instruction set has the bits of those it
+  // includes.
+  static const bool hasBFloat16 =
+      hostHasFeature("avx512bf16") &&
+      (~dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_bf16) == 0;
+  const Precision precision = product.c.precision;
+  return product.k > 0 &&
+         (precision == Precision::F32 || (precision == Precision::BF16 && hasBFloat16));
+}
 
 void OneDnn::multiply(const Product &product) {
   try {

@@ -12,6 +12,9 @@ public:
   explicit OneDnn(int threads);
   ~OneDnn();
 
+  /// Whether the product has terms, and is in fp32 or in a bf16 that the CPU multiplies natively.
+  /// oneDNN refuses or emulates other 16-bit products.
+  static bool canMultiply(const Product &product);
   /// The addend, if any, is c itself or one repeated row.
   void multiply(const Product &product);
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 namespace dtc::runtime {
@@ -25,6 +26,14 @@ public:
   template <typename T>
   T *at(std::uint64_t offset) const {
     return reinterpret_cast<T *>(start + offset);
+  }
+
+  /// A value that need not be aligned.
+  template <typename T>
+  T read(std::uint64_t offset) const {
+    T value;
+    std::memcpy(&value, start + offset, sizeof value);
+    return value;
   }
 
 private:

@@ -27,7 +27,11 @@ public:
   virtual void run(const format::AttentionT &attention, const format::Slot &slot) = 0;
   virtual void run(const format::AttentionGradientT &gradient, const format::Slot &slot) = 0;
   virtual void run(const format::ScatterAddT &scatter, const format::Slot &slot) = 0;
+  virtual void run(const format::TopKT &topK, const format::Slot &slot) = 0;
+  /// Throws Error if the index is out of range.
+  virtual void run(const format::TapeCopyT &copy, const format::Slot &slot) = 0;
 
+  /// Throws Error if more values are not zero than `nonzeros` allows.
   virtual void startAllReduce(const format::AllReduceT &allReduce) = 0;
   virtual void wait(int ticket) = 0;
 };

@@ -17,6 +17,7 @@ namespace {
 
 using format::Operation;
 using format::Slot;
+using Commands = std::vector<std::unique_ptr<format::CommandT>>;
 
 constexpr int kMaxThreads = 1024;
 
@@ -45,11 +46,18 @@ void checkInsideState(const format::StateT &state, std::size_t offset, std::size
                             state.name, size));
 }
 
+const format::EntryPointT &require(const std::unique_ptr<format::EntryPointT> &entry,
+                                   const char *name) {
+  if (!entry)
+    throw InputError(std::format("the program has no {} entry point", name));
+  return *entry;
+}
+
 } // namespace
 
 struct Session::Implementation {
   Implementation(Program compiled, Communicator &communicator, int threads)
-      : owner(std::move(compiled)), program(owner.contents()), rank(communicator.rank()) {
+      : owner(std::move(compiled)), program(owner.contents()), communicator(communicator) {
     validate(program);
     if (communicator.size() != program.replicas)
       throw InputError(std::format("the program was compiled for {} rank(s), but runs on {}",
@@ -91,10 +99,34 @@ struct Session::Implementation {
       throw InputError(std::format("the batch has {} rows, but the program takes at most {}",
                                    batch.rows(), program.batch_size));
     for (std::int64_t index = 0; index < program.slots; ++index) {
-      slots[index] = microBatch(batch, (index * program.replicas) + rank);
+      slots[index] = microBatch(batch, (index * program.replicas) + communicator.rank());
       for (const auto &input : program.inputs)
         device->upload(input->slot_offsets[index], stage(batch, *input, slots[index]));
     }
+  }
+
+  bool isSet(std::uint64_t flag) const {
+    std::byte value{};
+    device->download(flag, {&value, 1});
+    return value != std::byte{0};
+  }
+
+  void run(const format::LoopT &loop) {
+    for (std::int64_t trips = 0; isSet(loop.flag); ++trips) {
+      if (trips == loop.max_trips)
+        throw Error(std::format("the loop '{}' needs more trips than its max_trips of {}",
+                                loop.name, loop.max_trips));
+      run(loop.body);
+    }
+  }
+
+  void run(const format::BranchT &branch) {
+    run(isSet(branch.flag) ? branch.if_set : branch.otherwise);
+  }
+
+  void run(const Commands &commands) {
+    for (const auto &command : commands)
+      run(*command);
   }
 
   void run(const format::CommandT &command) {
@@ -116,6 +148,18 @@ struct Session::Implementation {
       return compute(operation.AsAttentionGradient());
     case Operation::ScatterAdd:
       return compute(operation.AsScatterAdd());
+    case Operation::TopK:
+      return compute(operation.AsTopK());
+    case Operation::TapeCopy:
+      return compute(operation.AsTapeCopy());
+    case Operation::Loop:
+      if (!isEmpty)
+        run(*operation.AsLoop());
+      return;
+    case Operation::Branch:
+      if (!isEmpty)
+        run(*operation.AsBranch());
+      return;
     case Operation::ZeroIfEmpty:
       if (isEmpty)
         device->zero(operation.AsZeroIfEmpty()->offset, operation.AsZeroIfEmpty()->bytes);
@@ -130,25 +174,61 @@ struct Session::Implementation {
     }
   }
 
-  const Outputs &run(const format::EntryPointT *entry, const char *name, Outputs &outputs) {
-    if (entry == nullptr)
-      throw InputError(std::format("the program has no {} entry point", name));
-    for (const auto &command : entry->commands)
-      run(*command);
-    for (const auto &output : entry->outputs)
+  /// `when`, followed by the number of the latest step, ends the message of any error.
+  void run(const format::EntryPointT &entry, const char *when) {
+    try {
+      run(entry.commands);
+    } catch (const Error &error) {
+      // Messages under way point into the arena, which the caller may now free.
+      communicator.waitForAll();
+      throw Error(steps == 0 ? std::format("{}, before the first step", error.what())
+                             : std::format("{}, {} step {}", error.what(), when, steps));
+    }
+  }
+
+  void refresh() {
+    if (std::exchange(isStale, false) && program.refresh)
+      run(*program.refresh, "after");
+  }
+
+  const Outputs &fetch(const format::EntryPointT &entry, Outputs &outputs) const {
+    for (const auto &output : entry.outputs)
       device->download(output->offset,
                        std::as_writable_bytes(std::span(&outputs[output->name], 1)));
     return outputs;
   }
 
+  const Outputs &step(const BatchSource &batch) {
+    const format::EntryPointT &entry = require(program.step, "step");
+    load(batch);
+    refresh();
+    ++steps;
+    const std::uint64_t sentBefore = communicator.bytesSent();
+    run(entry, "at");
+    bytesSent = communicator.bytesSent() - sentBefore;
+    return fetch(entry, stepOutputs);
+  }
+
+  const Outputs &evaluate(const BatchSource &batch) {
+    const format::EntryPointT &entry = require(program.eval, "eval");
+    load(batch);
+    refresh();
+    run(entry, "in the evaluation after");
+    return fetch(entry, evalOutputs);
+  }
+
   Program owner;
   const format::ProgramT &program;
-  int rank;
+  Communicator &communicator;
   std::unique_ptr<Device> device;
   std::vector<Slot> slots;
   std::vector<std::byte> staging;
   Outputs stepOutputs;
   Outputs evalOutputs;
+  std::int64_t steps = 0;
+  std::uint64_t bytesSent = 0;
+  /// Whether the derived states lag behind the parameters.
+  bool isStale = true;
 };
 
 Session::Session(Program program, Communicator &communicator, int threads)
@@ -157,18 +237,23 @@ Session::Session(Program program, Communicator &communicator, int threads)
 Session::~Session() = default;
 
 void Session::startUp() {
-  Outputs none;
-  implementation->run(program().startup.get(), "startup", none);
+  implementation->run(require(program().startup, "startup"), "after");
+  implementation->isStale = true;
+  implementation->refresh();
 }
 
-const Outputs &Session::step(const BatchSource &batch) {
-  implementation->load(batch);
-  return implementation->run(program().step.get(), "step", implementation->stepOutputs);
-}
+const Outputs &Session::step(const BatchSource &batch) { return implementation->step(batch); }
 
 const Outputs &Session::evaluate(const BatchSource &batch) {
-  implementation->load(batch);
-  return implementation->run(program().eval.get(), "eval", implementation->evalOutputs);
+  return implementation->evaluate(batch);
+}
+
+void Session::finish() {
+  if (!program().finish)
+    return;
+  implementation->refresh();
+  implementation->run(*program().finish, "after");
+  implementation->isStale = true;
 }
 
 void Session::checkAllRows(const BatchSource &batch) {
@@ -181,22 +266,18 @@ void Session::writeState(const format::StateT &state, std::size_t offset,
                          std::span<const std::byte> bytes) {
   checkInsideState(state, offset, bytes.size());
   implementation->device->upload(state.offset + offset, bytes);
+  implementation->isStale |= format::isParameter(state.role);
 }
 
 void Session::readState(const format::StateT &state, std::size_t offset,
                         std::span<std::byte> bytes) const {
   checkInsideState(state, offset, bytes.size());
+  if (state.role == format::Role::Derived)
+    implementation->refresh();
   implementation->device->download(state.offset + offset, bytes);
 }
 
-std::uint64_t Session::bytesSentPerStep() const {
-  std::uint64_t bytes = 0;
-  if (program().step)
-    for (const auto &command : program().step->commands)
-      if (const format::AllReduceT *allReduce = command->operation.AsAllReduce())
-        bytes += allReduceBytesSent(allReduce->count, program().replicas);
-  return bytes;
-}
+std::uint64_t Session::bytesSent() const { return implementation->bytesSent; }
 
 const format::ProgramT &Session::program() const { return implementation->program; }
 

@@ -30,6 +30,9 @@ public:
 
 using Outputs = std::map<std::string, float, std::less<>>;
 
+inline bool scalesLoss(const Outputs &step) { return step.contains("skipped"); }
+inline bool wasSkipped(const Outputs &step) { return scalesLoss(step) && step.at("skipped") != 0; }
+
 /// One rank's live copy of a program: its device, arena and state.
 class Session {
 public:
@@ -40,19 +43,23 @@ public:
   /// Runs the start-up program. Write the loaded states first.
   void startUp();
   /// Both throw InputError, before anything runs, if a row breaks one of its input's bounds.
-  /// The outputs last until the next call of the same function.
+  /// Any other Error, such as a loop past its limit, may be this rank's alone, and the caller must
+  /// then end the others. The outputs last until the next call of the same function.
   const Outputs &step(const BatchSource &batch);
   const Outputs &evaluate(const BatchSource &batch);
+  /// Leaves all replicas with the same parameters. Call it after the last step.
+  void finish();
   /// Checks the other ranks' rows as well, so that a bad batch fails on all ranks alike.
   void checkAllRows(const BatchSource &batch);
 
   /// `offset` counts bytes from the start of the state, so large tensors can go piece by piece.
+  /// Derived states catch up with a written parameter before they are next used.
   void writeState(const format::StateT &state, std::size_t offset,
                   std::span<const std::byte> bytes);
   void readState(const format::StateT &state, std::size_t offset, std::span<std::byte> bytes) const;
 
-  /// The payload that this rank sends in one step.
-  std::uint64_t bytesSentPerStep() const;
+  /// The busiest rank's payload in the last step.
+  std::uint64_t bytesSent() const;
   const format::ProgramT &program() const;
 
 private:

@@ -20,6 +20,17 @@ struct Axis {
   std::int64_t stride = 1;
 };
 
+/// One list of commands.
+struct Scope {
+  std::string name;
+  int depth = 0;
+  /// Whether a rank with an empty slot skips it.
+  bool isInSlot = false;
+  std::set<int> openTickets;
+};
+
+std::int64_t floatWidth(ElementType type) { return widthOf(toPrecision(type)); }
+
 class Validator {
 public:
   explicit Validator(const ProgramT &program) : program(program) {}
@@ -36,12 +47,16 @@ public:
     }
     for (const auto &input : program.inputs)
       check(*input);
+    subject = "the offloaded part";
+    requireBytes(program.host_offset, 0);
     subject = "a constant";
     for (const auto &constant : program.constants)
       requireBytes(constant->offset, constant->bytes.size());
     check(program.startup.get(), "startup");
     check(program.step.get(), "step");
     check(program.eval.get(), "eval");
+    check(program.refresh.get(), "refresh");
+    check(program.finish.get(), "finish");
   }
 
 private:
@@ -94,20 +109,31 @@ private:
   void check(const EntryPointT *entry, const std::string &name) {
     if (entry == nullptr)
       return;
-    for (std::size_t index = 0; index < entry->commands.size(); ++index) {
-      subject = "command " + std::to_string(index) + " of " + name;
-      check(*entry->commands[index]);
-    }
-    subject = name;
-    require(openTickets.empty(), "never waits for an all-reduce");
+    usedTickets.clear();
+    check(entry->commands, {.name = name});
     for (const auto &output : entry->outputs)
       requireBytes(output->offset, sizeof(float));
   }
 
-  void check(const CommandT &command) {
+  void check(const std::vector<std::unique_ptr<CommandT>> &commands, Scope scope) {
+    if (scope.depth > kMaxNesting)
+      throw InputError("the program's loops and branches are nested more than " +
+                       std::to_string(kMaxNesting) + " deep");
+    for (std::size_t index = 0; index < commands.size(); ++index) {
+      subject = "command " + std::to_string(index) + " of " + scope.name;
+      check(*commands[index], scope);
+    }
+    subject = scope.name;
+    require(scope.openTickets.empty(), "never waits for an all-reduce");
+  }
+
+  void check(const CommandT &command, Scope &scope) {
     require(command.slot >= -1 && command.slot < program.slots, "names no slot");
     const OperationUnion &operation = command.operation;
     require(operation.value != nullptr, "is empty");
+    const auto inside = [&] {
+      return Scope{subject, scope.depth + 1, scope.isInSlot || command.slot >= 0, {}};
+    };
     switch (operation.type) {
     case Operation::Sweep:
       return check(*operation.AsSweep());
@@ -119,12 +145,20 @@ private:
       return check(*operation.AsAttentionGradient());
     case Operation::ScatterAdd:
       return check(*operation.AsScatterAdd());
+    case Operation::TopK:
+      return check(*operation.AsTopK());
+    case Operation::TapeCopy:
+      return check(*operation.AsTapeCopy());
+    case Operation::Loop:
+      return check(*operation.AsLoop(), inside());
+    case Operation::Branch:
+      return check(*operation.AsBranch(), inside());
     case Operation::ZeroIfEmpty:
       return requireBytes(operation.AsZeroIfEmpty()->offset, operation.AsZeroIfEmpty()->bytes);
     case Operation::AllReduce:
-      return check(*operation.AsAllReduce());
+      return check(*operation.AsAllReduce(), scope);
     case Operation::Wait:
-      return require(openTickets.erase(operation.AsWait()->ticket) == 1, "waits for nothing");
+      return require(scope.openTickets.erase(operation.AsWait()->ticket) == 1, "waits for nothing");
     case Operation::NONE:
       return;
     }
@@ -153,7 +187,7 @@ private:
                                 {largest(columns), matrix.column_stride()}};
       for (const BatchLoop &loop : matmul.batch)
         axes.push_back({largest(loop.extent()), (loop.*batchStride)()});
-      requireArray(matrix.offset(), axes);
+      requireArray(matrix.offset(), axes, floatWidth(matmul.type));
     };
     requireMatrix(matmul.a, matmul.m, matmul.k, &BatchLoop::a_stride);
     requireMatrix(matmul.b, matmul.k, matmul.n, &BatchLoop::b_stride);
@@ -161,16 +195,18 @@ private:
     require(matmul.c.column_stride() == 1, "writes a transposed product");
     if (matmul.bias >= 0) {
       require(!matmul.accumulate, "both accumulates and adds a bias");
-      requireArray(matmul.bias, {{largest(matmul.n)}});
+      requireArray(matmul.bias, {{largest(matmul.n)}}, floatWidth(matmul.type));
     }
   }
 
   void requireHeads(const AttentionT &attention, const Heads &values, std::int64_t positions,
                     std::int64_t heads) const {
-    requireArray(values.offset(), {{largest(attention.batch), values.batch_stride()},
-                                   {positions, values.position_stride()},
-                                   {heads, values.head_stride()},
-                                   {attention.head_size}});
+    requireArray(values.offset(),
+                 {{largest(attention.batch), values.batch_stride()},
+                  {positions, values.position_stride()},
+                  {heads, values.head_stride()},
+                  {attention.head_size}},
+                 floatWidth(attention.type));
   }
 
   void requireLikeQuery(const AttentionT &attention, const Heads &values) const {
@@ -214,16 +250,47 @@ private:
     requireArray(scatter.destination, {{product(scatter.destination_rows, scatter.width)}});
   }
 
-  void check(const AllReduceT &allReduce) {
-    requireArray(allReduce.offset, {{allReduce.count}});
+  void check(const TopKT &topK) const {
+    requireArray(topK.values, {{topK.count}});
+    requireArray(topK.mask, {{topK.count}}, 1);
+    requireBytes(topK.k, sizeof(std::int64_t));
+  }
+
+  void check(const TapeCopyT &copy) const {
+    const std::int64_t valueBytes = product(largest(copy.rows), copy.entry_bytes);
+    requireBytes(copy.value, valueBytes);
+    requireBytes(copy.tape, product(valueBytes, copy.entries));
+    requireBytes(copy.index, sizeof(std::int64_t));
+  }
+
+  void check(const LoopT &loop, const Scope &inside) {
+    requireBytes(loop.flag, 1);
+    require(loop.max_trips >= 0, "has a negative limit on its trips");
+    check(loop.body, inside);
+  }
+
+  void check(const BranchT &branch, const Scope &inside) {
+    requireBytes(branch.flag, 1);
+    check(branch.if_set, inside);
+    check(branch.otherwise, inside);
+  }
+
+  void check(const AllReduceT &allReduce, Scope &scope) {
+    requireArray(allReduce.offset, {{allReduce.count}}, floatWidth(allReduce.type));
+    if (allReduce.nonzeros >= 0)
+      requireBytes(allReduce.nonzeros, sizeof(std::int64_t));
+    require(!scope.isInSlot || program.replicas == 1,
+            "is an all-reduce that a rank with an empty slot would skip");
     require(allReduce.ticket >= 0 && allReduce.ticket < kMaxTickets &&
-                openTickets.insert(allReduce.ticket).second,
+                usedTickets.insert(allReduce.ticket).second,
             "takes a ticket that is not free");
+    scope.openTickets.insert(allReduce.ticket);
   }
 
   const ProgramT &program;
   std::string subject = "it";
-  std::set<int> openTickets;
+  /// In this entry point.
+  std::set<int> usedTickets;
 };
 
 } // namespace

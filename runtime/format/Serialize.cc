@@ -2,6 +2,7 @@
 
 #include "dtc/Error.h"
 #include "runtime/format/Program_generated.h"
+#include "runtime/format/Sizes.h"
 #include "runtime/format/Version.h"
 
 #include <xxhash.h>
@@ -82,6 +83,8 @@ dtc::Program deserialize(std::span<const std::byte> bytes, const std::string &or
   const auto isWellFormed = [&] {
     flatbuffers::Verifier::Options options;
     options.max_tables = std::numeric_limits<std::int32_t>::max();
+    // Each level is a command and its operation.
+    options.max_depth += 2 * kMaxNesting;
     flatbuffers::Verifier verifier(data, payload.size(), options);
     return VerifyProgramBuffer(verifier);
   };

@@ -3,6 +3,7 @@
 
 #include "dtc/Error.h"
 #include "dtc/Tensor.h"
+#include "runtime/format/Floats.h"
 #include "runtime/format/KernelAbi.h"
 #include "runtime/format/Program_generated.h"
 
@@ -13,6 +14,8 @@ namespace dtc::format {
 
 /// The value of an index that stands for "no label".
 inline constexpr std::int64_t kIgnoredIndex = -100;
+/// How many loops and branches may enclose a command.
+inline constexpr int kMaxNesting = 64;
 
 inline DType toDType(ElementType type) {
   switch (type) {
@@ -32,6 +35,18 @@ inline DType toDType(ElementType type) {
   throw InputError("the program has an unknown element type");
 }
 
+/// Throws InputError for a type that products and sums do not take.
+inline Precision toPrecision(ElementType type) {
+  if (type == ElementType::F32)
+    return Precision::F32;
+  if (type == ElementType::BF16)
+    return Precision::BF16;
+  if (type == ElementType::F16)
+    return Precision::F16;
+  throw InputError("invalid program: it has a product or a sum in " +
+                   std::string(toString(toDType(type))));
+}
+
 inline std::size_t byteWidth(ElementType type) { return dtc::byteWidth(toDType(type)); }
 
 inline std::size_t byteSize(ElementType type, const Shape &shape) {
@@ -43,6 +58,9 @@ inline std::size_t byteSize(ElementType type, const Shape &shape) {
 
 inline std::size_t byteSize(const StateT &state) { return byteSize(state.type, state.shape); }
 inline std::size_t rowBytes(const InputT &input) { return byteSize(input.type, input.row_shape); }
+
+/// Frozen ones included.
+inline bool isParameter(Role role) { return role == Role::Parameter || role == Role::Frozen; }
 
 inline std::int64_t resolve(const Extent &extent, const Slot &slot) {
   return extent.per_row() ? extent.count() * slot.rows : extent.count();

@@ -8,8 +8,8 @@
 
 namespace dtc::runtime {
 
-/// Anything converts to itself and to Float32, integers and Bool to Int64, and Float32 to the
-/// 16-bit floats. Floats never become integers.
+/// Anything converts to itself and to Float32, integers and Bool to Int64, and floats, by way of
+/// Float32, to the 16-bit ones. Floats never become integers.
 bool isConvertible(DType from, DType to);
 
 /// Converts every element of `source`, rounding to nearest even. Neither side need be aligned.

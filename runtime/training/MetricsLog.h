@@ -19,6 +19,7 @@ public:
   /// Writes the shortest digits that parse back to `value`, or null if it is not finite.
   void add(std::string_view key, double value);
   void add(std::string_view key, std::int64_t value);
+  void add(std::string_view key, bool value) { addField(key, value ? "true" : "false"); }
 
 private:
   friend class MetricsLog;

@@ -38,8 +38,11 @@ Progress::~Progress() {
 }
 
 void Progress::update(std::int64_t step, float loss, double units, Clock::time_point now) {
-  ++window.steps;
-  window.loss += loss;
+  // Loss scaling goes on past a loss that is not finite, which must not hide the others.
+  if (std::isfinite(loss)) {
+    ++window.steps;
+    window.loss += loss;
+  }
   window.units += units;
   if (step == 1)
     firstStepEnd = now;
@@ -48,7 +51,8 @@ void Progress::update(std::int64_t step, float loss, double units, Clock::time_p
   if (!stays && now - window.start < (isTerminal ? kTerminalInterval : kLogInterval))
     return;
   // The last line gives the last step's own loss, since a short run has only one window.
-  const double shown = step == steps ? loss : window.loss / static_cast<double>(window.steps);
+  const double shown =
+      step == steps || window.steps == 0 ? loss : window.loss / static_cast<double>(window.steps);
   if (stays || !isTerminal) {
     note(describe(step, shown, now));
   } else {

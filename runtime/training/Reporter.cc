@@ -1,5 +1,7 @@
 #include "runtime/training/Reporter.h"
 
+#include "runtime/format/Sizes.h"
+
 #include <algorithm>
 #include <cmath>
 #include <format>
@@ -20,7 +22,7 @@ std::string counted(std::int64_t count, std::string_view noun) {
 std::int64_t countParameters(const format::ProgramT &program) {
   std::int64_t count = 0;
   for (const auto &state : program.states)
-    if (state->role == format::Role::Parameter || state->role == format::Role::Frozen)
+    if (format::isParameter(state->role))
       count += elementCount(state->shape);
   return count;
 }
@@ -44,11 +46,10 @@ double toSeconds(Duration duration) {
 
 } // namespace
 
-Reporter::Reporter(const Session &session, const Data &data, const RunFolder &folder,
+Reporter::Reporter(const format::ProgramT &program, const Data &data, const RunFolder &folder,
                    const TrainingOptions &options)
-    : program(session.program()), folder(folder),
-      bytesSent(static_cast<std::int64_t>(session.bytesSentPerStep())),
-      countsTokens(isLanguageModel(program)), log(folder.metricsPath()),
+    : program(program), folder(folder), countsTokens(isLanguageModel(program)),
+      log(folder.metricsPath()),
       progress(std::cerr, options.isTerminal, program.run->steps, countsTokens ? "tokens" : "rows",
                Progress::Clock::now()) {
   announce(data, options.threads);
@@ -78,6 +79,7 @@ void Reporter::announce(const Data &data, int threads) {
 
 void Reporter::record(const StepRecord &record) {
   writeLine(record);
+  skippedSteps += wasSkipped(record.outputs) ? 1 : 0;
   const double units =
       countsTokens ? record.outputs.at("weight") : static_cast<double>(record.rows);
   progress.update(record.step, record.outputs.at("loss"), units, record.end);
@@ -93,13 +95,15 @@ void Reporter::writeLine(const StepRecord &record) {
   for (const auto &[name, value] : record.outputs) {
     if (name == "weight" && countsTokens)
       line.add("tokens", std::int64_t{std::lround(value)});
+    else if (name == "skipped")
+      line.add(name, value != 0);
     else if (name != "loss")
       line.add(name, value);
   }
   if (record.evalLoss)
     line.add("eval_loss", *record.evalLoss);
   if (program.replicas > 1)
-    line.add("bytes_sent", bytesSent);
+    line.add("bytes_sent", static_cast<std::int64_t>(record.bytesSent));
   line.add("epoch", record.epoch);
   line.add("step_seconds", toSeconds(record.end - record.begin));
   line.add("time", toSeconds(std::chrono::system_clock::now().time_since_epoch()));
@@ -110,6 +114,10 @@ void Reporter::conclude(double seconds, const std::filesystem::path &checkpoint)
   progress.note(std::format("trained {} in {}; metrics are in {}",
                             counted(program.run->steps, "step"), formatDuration(seconds),
                             folder.metricsPath().string()));
+  if (skippedSteps > 0)
+    progress.note(std::format("{}loss scaling skipped {} for overflow",
+                              skippedSteps == program.run->steps ? "warning: " : "",
+                              counted(skippedSteps, "step")));
   if (checkpoint.empty()) {
     progress.note("the model is not saved, since the job says `checkpoint: false`");
     return;

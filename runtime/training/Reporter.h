@@ -15,6 +15,7 @@ struct StepRecord {
   std::int64_t step = 0;
   std::int64_t epoch = 0;
   std::int64_t rows = 0;
+  std::uint64_t bytesSent = 0;
   const Outputs &outputs;
   Progress::Clock::time_point begin;
   Progress::Clock::time_point end;
@@ -25,7 +26,7 @@ struct StepRecord {
 class Reporter {
 public:
   /// Announces the run.
-  Reporter(const Session &session, const Data &data, const RunFolder &folder,
+  Reporter(const format::ProgramT &program, const Data &data, const RunFolder &folder,
            const TrainingOptions &options);
 
   void record(const StepRecord &record);
@@ -40,8 +41,8 @@ private:
 
   const format::ProgramT &program;
   const RunFolder &folder;
-  std::int64_t bytesSent;
   bool countsTokens;
+  std::int64_t skippedSteps = 0;
   MetricsLog log;
   MetricsLine line;
   Progress progress;

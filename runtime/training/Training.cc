@@ -54,6 +54,8 @@ float evaluate(Session &session, const Dataset &rows) {
 
 /// Why training cannot go on after this step, if it cannot.
 std::optional<std::string> findDivergence(const StepRecord &record) {
+  if (scalesLoss(record.outputs))
+    return std::nullopt;
   for (const auto &[name, meaning] : {std::pair{"loss", "loss"}, {"grad_norm", "gradient norm"}})
     if (const float value = record.outputs.at(name); !std::isfinite(value))
       return std::format("the {} is non-finite ({}) at step {}; try a lower learning rate, and "
@@ -74,11 +76,14 @@ std::int64_t runSteps(Session &session, const Data &data, Reporter *reporter) {
     StepRecord record{.step = step,
                       .epoch = batches.epoch(),
                       .rows = batches.rows(),
+                      .bytesSent = session.bytesSent(),
                       .outputs = outputs,
                       .begin = begin,
                       .end = Clock::now()};
 
     const std::optional<std::string> divergence = findDivergence(record);
+    if (step == run.steps && !divergence)
+      session.finish();
     const bool isEvalDue = step == run.steps || (run.eval_every > 0 && step % run.eval_every == 0);
     if (isEvalDue && !divergence && data.heldOut.rows() > 0)
       record.evalLoss = evaluate(session, data.heldOut);
@@ -90,13 +95,13 @@ std::int64_t runSteps(Session &session, const Data &data, Reporter *reporter) {
   return batches.position();
 }
 
-std::filesystem::path save(const Session &session, const Data &data, std::int64_t position,
-                           const RunFolder &folder) {
+std::filesystem::path save(const Session &session, Communicator &communicator, const Data &data,
+                           std::int64_t position, const std::filesystem::path &runFolder) {
   const format::RunT &run = *session.program().run;
   if (!run.checkpoint)
     return {};
   return saveCheckpoint(
-      folder.path(), session.program(), run.steps,
+      runFolder, communicator, session.program(), run.steps,
       {.position = position, .rowsPerEpoch = data.training.rows(), .shuffle = run.data->shuffle},
       std::bind_front(&Session::readState, &session));
 }
@@ -120,16 +125,17 @@ void train(const Program &program, Communicator &communicator, const TrainingOpt
   std::optional<RunFolder> folder;
   std::optional<Reporter> reporter;
   if (isFirst)
-    reporter.emplace(session, data, folder.emplace(options.out, contents.run->job_yaml), options);
+    reporter.emplace(contents, data, folder.emplace(options.out, contents.run->job_yaml), options);
   const Clock::time_point start = Clock::now();
   const std::int64_t position = runSteps(session, data, reporter ? &*reporter : nullptr);
   const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
 
+  const std::filesystem::path checkpoint =
+      save(session, communicator, data, position, folder ? folder->path() : "");
   if (!folder || !reporter) {
     gatherSummary(communicator, contents, options.threads, seconds);
     return;
   }
-  const std::filesystem::path checkpoint = save(session, data, position, *folder);
   reporter->close();
   writeFileAtomically(folder->summaryPath(),
                       gatherSummary(communicator, contents, options.threads, seconds));

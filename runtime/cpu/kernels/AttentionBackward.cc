@@ -13,8 +13,8 @@ public:
 
   void run(const AttentionHeadGradient &gradient) {
     if (gradient.opensGroup) {
-      copyBlock(head.key.view(), head.keys, size, keys);
-      copyBlock(head.value.view(), head.keys, size, values);
+      copyBlock(head.key, head.keys, size, keys);
+      copyBlock(head.value, head.keys, size, values);
       std::memset(dKeys.data, 0, head.keys * padded * sizeof(float));
       std::memset(dValues.data, 0, head.keys * padded * sizeof(float));
     }
@@ -28,25 +28,25 @@ public:
         addOverQueries(tile, weights, dOutput, dValues);
         addOverQueries(tile, dScores, query, dKeys);
       }
-      copyBlock(dQueryT.view().transposed(), queries, size, gradient.query.from(firstQuery, 0));
+      copyBlock(dQueryT.transposed(), queries, size, gradient.query.from(firstQuery, 0));
     }
     if (gradient.closesGroup) {
-      copyBlock(dKeys.view(), head.keys, size, gradient.key);
-      copyBlock(dValues.view(), head.keys, size, gradient.value);
+      copyBlock(dKeys, head.keys, size, gradient.key);
+      copyBlock(dValues, head.keys, size, gradient.value);
     }
   }
 
 private:
-  void loadQueries(Rows outputGradient) {
-    copyPadded(head.query.from(firstQuery, 0).view(), queries, size, query);
-    copyPadded(outputGradient.from(firstQuery, 0).view(), queries, size, dOutput);
-    copyPadded(query.view().transposed(), size, queries, queryT);
-    copyPadded(dOutput.view().transposed(), size, queries, dOutputT);
+  void loadQueries(const Strided &outputGradient) {
+    copyPadded(head.query.from(firstQuery, 0), queries, size, query);
+    copyPadded(outputGradient.from(firstQuery, 0), queries, size, dOutput);
+    copyPadded(query.transposed(), size, queries, queryT);
+    copyPadded(dOutput.transposed(), size, queries, dOutputT);
     copyPadded({head.logSumExp + firstQuery}, 1, queries, logSumExp);
 
     // The query gradient's buffer is free until the first tile.
     const Rows outputT = dQueryT;
-    copyPadded(head.output.from(firstQuery, 0).view().transposed(), size, queries, outputT);
+    copyPadded(head.output.from(firstQuery, 0).transposed(), size, queries, outputT);
     for (std::int64_t column = 0; column < roundUp(queries, kPanel); column += kLanes) {
       scaleColumns(queryT, size, column, splat(head.scale));
       Vector sum = {};
@@ -59,11 +59,11 @@ private:
   /// Fills a panel of `weights` and `dScores`, and adds to its query gradients.
   void differentiatePanel(const Tile &tile, std::int64_t panel) {
     const std::int64_t seen = tile.keysSeenBy(panel);
-    const Strided tileKeys = keys.from(tile.firstKey, 0).view();
-    const Strided tileValues = values.from(tile.firstKey, 0).view();
+    const Rows tileKeys = keys.from(tile.firstKey, 0);
+    const Rows tileValues = values.from(tile.firstKey, 0);
     const auto panelOf = [&](Rows matrix) { return matrix.from(0, panel); };
-    multiplyBlock({seen, kPanel, size, tileKeys, panelOf(queryT).view(), panelOf(weights), {}});
-    multiplyBlock({seen, kPanel, size, tileValues, panelOf(dOutputT).view(), panelOf(dScores), {}});
+    multiplyBlock({seen, kPanel, size, tileKeys, panelOf(queryT), panelOf(weights), {}});
+    multiplyBlock({seen, kPanel, size, tileValues, panelOf(dOutputT), panelOf(dScores), {}});
     tile.mask(weights, panel);
     for (std::int64_t column = panel; column < panel + kPanel; column += kLanes) {
       if (head.dropout > 0) {
@@ -75,8 +75,8 @@ private:
       }
     }
     const Rows sums = panelOf(dQueryT);
-    multiplyBlock({size, kPanel, seen, tileKeys.transposed(), panelOf(dScores).view(), sums,
-                   tile.firstKey > 0 ? sums.view() : Strided()});
+    multiplyBlock({size, kPanel, seen, tileKeys.transposed(), panelOf(dScores), sums,
+                   tile.firstKey > 0 ? Strided(sums) : Strided()});
   }
 
   /// Turns scores into the weights that the forward pass used, and the gradients of those weights
@@ -103,8 +103,7 @@ private:
     for (std::int64_t first = 0; first < tile.keys; first += step) {
       const Rows part = sums.from(tile.firstKey + first, 0);
       multiplyBlock({std::min(step, tile.keys - first), roundUp(size, kLanes), queries - first,
-                     perKey.from(first, first).view(), perQuery.from(first, 0).view(), part,
-                     part.view()});
+                     perKey.from(first, first), perQuery.from(first, 0), part, part});
     }
   }
 

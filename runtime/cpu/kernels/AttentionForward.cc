@@ -16,7 +16,7 @@ public:
 
   void run(std::int64_t firstQuery) {
     const std::int64_t queries = std::min(kAttentionTile, head.queries - firstQuery);
-    copyPadded(head.query.from(firstQuery, 0).view().transposed(), size, queries, queryT);
+    copyPadded(head.query.from(firstQuery, 0).transposed(), size, queries, queryT);
     for (std::int64_t query = 0; query < roundUp(queries, kPanel); query += kLanes)
       scaleColumns(queryT, size, query, splat(head.scale));
     maxima.fill(splat(kMasked));
@@ -24,15 +24,15 @@ public:
     for (std::int64_t key = 0; key < keyEnd(head, firstQuery); key += kAttentionTile) {
       const Tile tile(head, firstQuery, key);
       // Where they lie, positions are far apart and may all compete for a few cache sets.
-      copyBlock(head.key.from(key, 0).view(), tile.keys, size, keys);
-      copyBlock(head.value.from(key, 0).view(), tile.keys, size, values);
+      copyBlock(head.key.from(key, 0), tile.keys, size, keys);
+      copyBlock(head.value.from(key, 0), tile.keys, size, values);
       for (std::int64_t panel = 0; panel < queries; panel += kPanel)
         attendPanel(tile, firstQuery, panel);
     }
 
     for (std::int64_t query = 0; query < queries; query += kLanes)
       scaleColumns(outputT, size, query, 1.0F / sums[query / kLanes]);
-    copyBlock(outputT.view().transposed(), queries, size, head.output.from(firstQuery, 0));
+    copyBlock(outputT.transposed(), queries, size, head.output.from(firstQuery, 0));
     for (std::int64_t query = 0; query < queries; ++query)
       head.logSumExp[firstQuery + query] =
           maxima[query / kLanes][query % kLanes] + std::log(sums[query / kLanes][query % kLanes]);
@@ -42,7 +42,7 @@ private:
   void attendPanel(const Tile &tile, std::int64_t firstQuery, std::int64_t panel) {
     const std::int64_t seen = tile.keysSeenBy(panel);
     const Rows weights = scores.from(0, panel);
-    multiplyBlock({seen, kPanel, size, keys.view(), queryT.from(0, panel).view(), weights, {}});
+    multiplyBlock({seen, kPanel, size, keys, queryT.from(0, panel), weights, {}});
     tile.mask(scores, panel);
     for (std::int64_t query = panel; query < panel + kPanel; query += kLanes) {
       exponentiate(tile, seen, query);
@@ -50,8 +50,8 @@ private:
         drop(Dropout(head, firstQuery + query), tile, seen, query);
     }
     const Rows output = outputT.from(0, panel);
-    multiplyBlock({size, kPanel, seen, values.view().transposed(), weights.view(), output,
-                   tile.firstKey > 0 ? output.view() : Strided()});
+    multiplyBlock({size, kPanel, seen, values.transposed(), weights, output,
+                   tile.firstKey > 0 ? Strided(output) : Strided()});
   }
 
   /// Turns the scores of a vector of queries into weights relative to their new maxima, and

@@ -5,29 +5,6 @@
 namespace dtc::runtime::DTC_ISA {
 namespace {
 
-void copyElements(Strided source, std::int64_t rows, std::int64_t columns, Rows destination) {
-  for (std::int64_t column = 0; column < columns; ++column)
-    for (std::int64_t row = 0; row < rows; ++row)
-      destination[row][column] =
-          source.data[(row * source.rowStride) + (column * source.columnStride)];
-}
-
-void copyTransposing(Strided source, std::int64_t rows, std::int64_t columns, Rows destination) {
-  for (std::int64_t column = 0; column < columns; column += kLanes) {
-    for (std::int64_t row = 0; row < rows; row += kLanes) {
-      const float *corner = source.data + row + (column * source.columnStride);
-      Square square;
-#pragma unroll
-      for (std::int64_t lane = 0; lane < kLanes; ++lane)
-        square[lane] = load(corner + (lane * source.columnStride));
-      transpose(square, std::make_index_sequence<kLanes>());
-#pragma unroll
-      for (std::int64_t lane = 0; lane < kLanes; ++lane)
-        store(destination[row + lane] + column, square[lane]);
-    }
-  }
-}
-
 /// Hides where a value came from. Left to rewrite the addresses of the innermost loop, LLVM either
 /// chains additions that outlast the multiplications, or runs out of registers.
 template <typename T>
@@ -37,16 +14,16 @@ T opaque(T value) {
 }
 
 /// The innermost kernel: Height rows by Width vectors of c.
-template <int Height, int Width>
+template <typename Result, int Height, int Width>
 [[gnu::always_inline]] inline void multiplyTile(const Product &tile) {
   std::array<const float *, Height> aRows;
 #pragma unroll
   for (int i = 0; i < Height; ++i) {
-    aRows[i] = opaque(tile.a.data + (i * tile.a.rowStride));
-    __builtin_prefetch(tile.c[i] + (Width * kLanes) - 1);
+    aRows[i] = opaque(tile.a.at<float>(i));
+    __builtin_prefetch(tile.c.at<Result>(i) + (Width * kLanes) - 1);
   }
   std::array<std::array<Vector, Width>, Height> sums = {};
-  const float *b = tile.b.data;
+  const float *b = tile.b.at<float>(0);
   std::int64_t aColumn = 0;
 #pragma unroll 4
   for (std::int64_t left = tile.k; left > 0; --left) {
@@ -61,98 +38,88 @@ template <int Height, int Width>
     b = opaque(b + tile.b.rowStride);
   }
   if (tile.addend.data != nullptr) {
+    const auto addAll = [&]<typename T>() __attribute__((always_inline)) {
 #pragma unroll
-    for (int i = 0; i < Height * Width; ++i)
-      sums[i / Width][i % Width] +=
-          load(tile.addend.from(i / Width, 0).data + (i % Width * kLanes));
+      for (int i = 0; i < Height * Width; ++i)
+        sums[i / Width][i % Width] += load(tile.addend.at<T>(i / Width) + (i % Width * kLanes));
+    };
+    format::withType(tile.addend.precision, addAll);
   }
 #pragma unroll
   for (int i = 0; i < Height * Width; ++i)
-    store(tile.c[i / Width] + (i % Width * kLanes), sums[i / Width][i % Width]);
+    store(tile.c.at<Result>(i / Width) + (i % Width * kLanes), sums[i / Width][i % Width]);
 }
 
-/// Computes the columns of a strip that fill whole vectors.
-template <int Height>
-void multiplyStrip(const Product &product, std::int64_t row, std::int64_t panelStride) {
+/// Computes the columns of a strip that fill whole vectors. `a` is the strip's own part, in fp32.
+template <typename Result, int Height>
+void multiplyStrip(const Product &product, std::int64_t row, const Strided &a,
+                   std::int64_t panelStride) {
   Product rest = product.part(row, 0, Height, product.n);
+  const Strided next = rest.a.from(Height, 0);
+  const std::int64_t rowBytes = next.columnStride == 1 ? rest.k * widthOf(next.precision) : 0;
+  rest.a = a;
   for (std::int64_t panel = 0; rest.n >= kPanel; rest.n -= kPanel, ++panel) {
     // Each of the first panels fetches a row for the next strip.
-    if (rest.a.columnStride == 1 && panel < Height)
-      for (std::int64_t term = 0; term < rest.k; term += kCacheLineFloats)
-        __builtin_prefetch(rest.a.from(Height + panel, term).data, 0, 2);
-    multiplyTile<Height, kPanelVectors>(rest);
-    rest.b.data += panelStride;
-    rest.c.data += kPanel;
-    if (rest.addend.data != nullptr)
-      rest.addend.data += kPanel;
+    if (panel < Height)
+      for (std::int64_t byte = 0; byte < rowBytes; byte += kCacheLineBytes)
+        __builtin_prefetch(static_cast<std::byte *>(next.from(panel, 0).data) + byte, 0, 2);
+    multiplyTile<Result, Height, kPanelVectors>(rest);
+    rest.b.data = rest.b.at<float>(0) + panelStride;
+    rest.c.data = rest.c.at<Result>(0) + kPanel;
+    rest.addend = rest.addend.shifted(kPanel);
   }
   if (rest.n >= kLanes)
-    multiplyTile<Height, 1>(rest);
+    multiplyTile<Result, Height, 1>(rest);
 }
 
-template <std::size_t... Index>
+template <typename Result, std::size_t... Index>
 constexpr auto stripKernels(std::index_sequence<Index...> /*heights*/) {
-  return std::array{&multiplyStrip<Index + 1>...};
+  return std::array{&multiplyStrip<Result, Index + 1>...};
 }
 
 /// By height, less one.
-constexpr auto kStripKernels = stripKernels(std::make_index_sequence<kStrip>());
+template <typename Result>
+constexpr auto kStripKernels = stripKernels<Result>(std::make_index_sequence<kStrip>());
 
 /// Computes the last columns of a strip, too few for a vector, by way of a buffer.
-void multiplyFringe(const Product &product, std::int64_t row, std::int64_t height,
+void multiplyFringe(const Product &product, std::int64_t row, std::int64_t height, const Strided &a,
                     std::int64_t panelStride) {
   const std::int64_t width = product.n % kLanes;
   const std::int64_t column = product.n - width;
   const Product fringe = product.part(row, column, height, width);
 
   std::array<float, kStrip * kLanes> storage = {};
-  Product widened = fringe;
-  widened.n = kLanes;
-  widened.b.data = product.b.data + (column / kPanel * panelStride) + (column % kPanel);
-  widened.c = {storage.data(), kLanes};
+  Product padded = fringe;
+  padded.n = kLanes;
+  padded.b = product.b.shifted((column / kPanel * panelStride) + (column % kPanel));
+  padded.c = {storage.data(), kLanes};
   if (fringe.addend.data != nullptr) {
-    copyElements(fringe.addend, height, width, widened.c);
-    widened.addend = widened.c.view();
+    copyBlock(fringe.addend, height, width, padded.c);
+    padded.addend = padded.c;
   }
-  kStripKernels[height - 1](widened, 0, 0);
-  copyElements(widened.c.view(), height, width, fringe.c);
+  kStripKernels<float>[height - 1](padded, 0, a, 0);
+  copyBlock(padded.c, height, width, fringe.c);
 }
 
 } // namespace
 
-void copyBlock(Strided source, std::int64_t rows, std::int64_t columns, Rows destination) {
-  const std::int64_t wholeColumns = columns / kLanes * kLanes;
-  if (source.columnStride == 1) {
-    for (std::int64_t row = 0; row < rows; ++row)
-      for (std::int64_t column = 0; column < wholeColumns; column += kLanes)
-        store(destination[row] + column, load(source.data + (row * source.rowStride) + column));
-  } else {
-    const std::int64_t wholeRows = rows / kLanes * kLanes;
-    copyTransposing(source, wholeRows, wholeColumns, destination);
-    if (wholeRows < rows)
-      copyElements(source.from(wholeRows, 0), rows - wholeRows, wholeColumns,
-                   destination.from(wholeRows, 0));
-  }
-  copyElements(source.from(0, wholeColumns), rows, columns - wholeColumns,
-               destination.from(0, wholeColumns));
-}
-
-void copyPadded(Strided source, std::int64_t rows, std::int64_t columns, Rows destination) {
-  if (columns % kPanel != 0)
-    for (std::int64_t row = 0; row < rows; ++row)
-      std::memset(destination[row] + (columns / kPanel * kPanel), 0, kPanel * sizeof(float));
-  copyBlock(source, rows, columns, destination);
-}
-
 void multiplyBlock(const Product &product, std::int64_t panelStride) {
+  const auto *kernels = format::withType(
+      product.c.precision, []<typename Result>() { return kStripKernels<Result>.data(); });
+  alignas(kCacheLineBytes) std::array<float, kStrip * kNarrowDepth> widened;
   for (std::int64_t row = 0; row < product.m;) {
     // Two short strips at the end keep more sums in flight than a full one and a sliver.
     const std::int64_t left = product.m - row;
     const std::int64_t height =
         left >= 2 * kStrip ? kStrip : divideUp(left, divideUp(left, kStrip));
-    kStripKernels[height - 1](product, row, panelStride);
+    Strided a = product.a.from(row, 0);
+    if (a.isNarrow()) {
+      a = {widened.data(), roundUp(product.k, kLanes)};
+      copyBlock(product.a.from(row, 0), height, product.k, a);
+    }
+    kernels[height - 1](product, row, a, panelStride);
     if (product.n % kLanes != 0)
-      multiplyFringe(product, row, height, panelStride);
+      multiplyFringe(product, row, height, a, panelStride);
     row += height;
   }
 }

@@ -11,14 +11,20 @@ inline constexpr std::int64_t kStrip = kLanes == 16 ? 8 : 6;
 inline constexpr std::int64_t kPanelVectors = 2;
 inline constexpr std::int64_t kPanel = kPanelVectors * kLanes;
 
-/// destination[rows, columns] = source, which has a stride of 1 along one axis.
-void copyBlock(Strided source, std::int64_t rows, std::int64_t columns, Rows destination);
+/// How many terms a block may have if its `a` is in 16 bits.
+inline constexpr std::int64_t kNarrowDepth = 768;
+
+/// destination[rows, columns] = source. The source has a stride of 1 along one axis, and the
+/// destination along its rows. One of the two may be in 16 bits.
+void copyBlock(const Strided &source, std::int64_t rows, std::int64_t columns,
+               const Strided &destination);
 
 /// The same, and fills the rest of each row's last panel with zeros.
-void copyPadded(Strided source, std::int64_t rows, std::int64_t columns, Rows destination);
+void copyPadded(const Strided &source, std::int64_t rows, std::int64_t columns, Rows destination);
 
-/// Multiplies the operands where they lie. The rows of b must be contiguous, and readable up to a
-/// multiple of kLanes. Panel p of b starts `p * panelStride` floats after the first.
+/// Multiplies the operands where they lie. b must be fp32, with rows that are contiguous and
+/// readable up to a multiple of kLanes. Its panel p starts `p * panelStride` floats after the
+/// first.
 void multiplyBlock(const Product &product, std::int64_t panelStride = kPanel);
 
 } // namespace dtc::runtime::DTC_ISA

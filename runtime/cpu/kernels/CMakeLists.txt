@@ -3,11 +3,11 @@
 # runs on a CPU without those instructions.
 function(dtc_cpu_kernels isa lanes)
   dtc_library(dtc_kernels_${isa}
-    SOURCES AttentionBackward.cc AttentionForward.cc Blocks.cc Kernels.cc Multiply.cc)
+    SOURCES AttentionBackward.cc AttentionForward.cc Blocks.cc Copy.cc Kernels.cc Multiply.cc)
   target_compile_definitions(dtc_kernels_${isa} PRIVATE DTC_ISA=${isa} DTC_LANES=${lanes})
   target_compile_options(dtc_kernels_${isa} PRIVATE -O3 ${ARGN})
 endfunction()
 
 dtc_cpu_kernels(baseline 4)
-dtc_cpu_kernels(avx2 8 -mavx2 -mfma)
+dtc_cpu_kernels(avx2 8 -mavx2 -mf16c -mfma)
 dtc_cpu_kernels(avx512 16 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)

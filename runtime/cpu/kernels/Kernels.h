@@ -1,45 +1,62 @@
 // The hand-written kernels. Each runs on one thread, and is built once per instruction set.
 #pragma once
 
+#include "runtime/format/Floats.h"
+
 #include <cstddef>
 #include <cstdint>
 
 namespace dtc::runtime {
 
-/// A matrix that is only read. A stride of 0 repeats a row or column.
+using format::Precision;
+
+/// A matrix of any precision. A stride of 0 repeats a row or column.
 struct Strided {
-  const float *data = nullptr;
+  void *data = nullptr;
   std::int64_t rowStride = 0;
   std::int64_t columnStride = 1;
+  Precision precision = Precision::F32;
 
-  /// The part from [row, column] on. No matrix stays no matrix.
-  Strided from(std::int64_t row, std::int64_t column) const {
+  bool isNarrow() const { return precision != Precision::F32; }
+  /// T must be the type of `precision`.
+  template <typename T>
+  T *at(std::int64_t row, std::int64_t column = 0) const {
+    return static_cast<T *>(data) + (row * rowStride) + (column * columnStride);
+  }
+  /// The same shape, some elements further on. No matrix stays no matrix.
+  Strided shifted(std::int64_t elements) const {
     if (data == nullptr)
       return {};
-    return {data + (row * rowStride) + (column * columnStride), rowStride, columnStride};
+    return {static_cast<std::byte *>(data) + (elements * format::widthOf(precision)), rowStride,
+            columnStride, precision};
   }
-  Strided transposed() const { return {data, columnStride, rowStride}; }
+  /// The part from [row, column] on.
+  Strided from(std::int64_t row, std::int64_t column) const {
+    return shifted((row * rowStride) + (column * columnStride));
+  }
+  Strided transposed() const { return {data, columnStride, rowStride, precision}; }
 };
 
-/// A matrix with contiguous rows.
+/// An fp32 matrix with contiguous rows.
 struct Rows {
   float *data = nullptr;
   std::int64_t stride = 0;
 
   float *operator[](std::int64_t row) const { return data + (row * stride); }
   Rows from(std::int64_t row, std::int64_t column) const { return {(*this)[row] + column, stride}; }
-  Strided view() const { return {data, stride, 1}; }
+  Strided transposed() const { return {data, 1, stride}; }
+  operator Strided() const { return {data, stride, 1}; }
 };
 
-/// c[m, n] = a[m, k] b[k, n] + addend[m, n]. The addend has contiguous rows, and may be absent or
-/// be c itself. `a` and `b` have a stride of 1 along one axis.
+/// c[m, n] = a[m, k] b[k, n] + addend[m, n], summed in fp32. c and the addend have contiguous rows,
+/// and the addend may be absent or be c itself. `a` and `b` have a stride of 1 along one axis.
 struct Product {
   std::int64_t m = 0;
   std::int64_t n = 0;
   std::int64_t k = 0;
   Strided a;
   Strided b;
-  Rows c;
+  Strided c;
   Strided addend;
 
   /// The product that yields `rows` by `columns` of c, from [row, column] on.
@@ -61,7 +78,7 @@ inline constexpr std::int64_t kThinRows = 16;
 /// Attention works on tiles of this many queries by this many keys.
 inline constexpr std::int64_t kAttentionTile = 64;
 
-/// One query head of one sequence. The matrices are [positions, headSize].
+/// One query head of one sequence. The matrices are [positions, headSize], with contiguous rows.
 struct AttentionHead {
   std::int64_t queries = 0;
   std::int64_t keys = 0;
@@ -72,10 +89,10 @@ struct AttentionHead {
   std::uint64_t randomKey = 0;
   /// The line of its first query, as Random.h counts them.
   std::uint64_t firstLine = 0;
-  Rows query;
-  Rows key;
-  Rows value;
-  Rows output;
+  Strided query;
+  Strided key;
+  Strided value;
+  Strided output;
   float *logSumExp = nullptr;
 };
 
@@ -85,10 +102,10 @@ struct AttentionHeadGradient {
   AttentionHead forward;
   bool opensGroup = true;
   bool closesGroup = true;
-  Rows output;
-  Rows query;
-  Rows key;
-  Rows value;
+  Strided output;
+  Strided query;
+  Strided key;
+  Strided value;
 };
 
 /// Scratch buffers are aligned to 64 bytes, and their sizes count floats.

@@ -7,24 +7,50 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 namespace dtc::runtime::DTC_ISA {
 
 inline constexpr std::int64_t kLanes = DTC_LANES;
-inline constexpr std::int64_t kCacheLineFloats = 16;
+inline constexpr std::int64_t kCacheLineBytes = 64;
+inline constexpr std::int64_t kCacheLineFloats = kCacheLineBytes / sizeof(float);
 
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
 using Bits = std::uint32_t __attribute__((vector_size(sizeof(Vector))));
 
-inline Vector load(const float *source) {
-  Vector vector;
-  std::memcpy(&vector, source, sizeof vector);
-  return vector;
+/// Vectors of as many 16-bit values.
+using HalfBits = std::uint16_t __attribute__((vector_size(sizeof(Vector) / 2)));
+using Halves = _Float16 __attribute__((vector_size(sizeof(HalfBits))));
+
+/// Reads `Count` values of any precision. Other lanes are 0.
+template <std::int64_t Count = kLanes, typename T>
+[[gnu::always_inline]] inline Vector load(const T *source) {
+  std::conditional_t<std::is_same_v<T, float>, Vector, HalfBits> stored = {};
+  std::memcpy(&stored, source, Count * sizeof(T));
+  if constexpr (std::is_same_v<T, format::BFloat16>)
+    return __builtin_bit_cast(Vector, __builtin_convertvector(stored, Bits) << 16);
+  else if constexpr (std::is_same_v<T, format::Float16>)
+    return __builtin_convertvector(__builtin_bit_cast(Halves, stored), Vector);
+  else
+    return stored;
 }
 
 inline void store(float *destination, Vector vector) {
   std::memcpy(destination, &vector, sizeof vector);
+}
+
+/// These two round as format::narrow does.
+inline void store(format::BFloat16 *destination, Vector vector) {
+  const Bits rounded = format::roundOff(__builtin_bit_cast(Bits, vector), 16);
+  const Bits bits = vector == vector ? rounded : Bits{} + format::kBFloat16NaN;
+  const auto stored = __builtin_convertvector(bits, HalfBits);
+  std::memcpy(destination, &stored, sizeof stored);
+}
+
+inline void store(format::Float16 *destination, Vector vector) {
+  const auto stored = __builtin_convertvector(vector, Halves);
+  std::memcpy(destination, &stored, sizeof stored);
 }
 
 inline Vector splat(float value) { return value - Vector{}; }

@@ -28,6 +28,10 @@ struct StepResult {
   /// Before clipping.
   float gradientNorm = 0;
   float learningRate = 0;
+  /// The one that this step used. It is 1 without loss scaling.
+  float lossScale = 1;
+  /// Whether loss scaling found an overflow, and so left parameters and optimizer as they were.
+  bool skipped = false;
 };
 
 struct Evaluation {
@@ -39,7 +43,10 @@ struct Evaluation {
 /// Runs a program on batches that the caller supplies. Use it from one thread at a time.
 ///
 /// For a program of several ranks, start as many processes with mpiexec. Each makes the same calls
-/// with the same whole batches, works on its share of the rows, and gets the same results.
+/// with the same whole batches, works on its share of the rows, and gets the same results. A
+/// failure in the midst of a call, such as a loop past its max_trips, throws Error on a single
+/// rank. On several it is printed and ends them all with status 1, since the others would wait for
+/// ever.
 class Trainer {
 public:
   /// Loads the program's weights, and draws the other parameters from its seed.
@@ -52,6 +59,9 @@ public:
   StepResult step(const Batch &batch);
   /// Computes the loss without dropout, and changes nothing.
   Evaluation evaluate(const Batch &batch);
+  /// Call it after the last step. Under LocalSGD each rank has parameters of its own between syncs,
+  /// and this averages them. Otherwise it does nothing.
+  void finish();
 
   /// Frozen parameters included.
   std::vector<std::string> parameterNames() const;
