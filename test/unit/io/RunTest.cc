@@ -1,6 +1,7 @@
 #include "runtime/checkpoint/Checkpoint.h"
 #include "runtime/checkpoint/Export.h"
 #include "runtime/checkpoint/Save.h"
+#include "runtime/comm/Communicator.h"
 #include "runtime/training/MetricsLog.h"
 #include "runtime/training/Progress.h"
 #include "runtime/training/RunFolder.h"
@@ -49,9 +50,12 @@ struct SavedRun {
     return state;
   }
 
-  fs::path save(std::int64_t step) const {
+  fs::path
+  save(std::int64_t step,
+       const std::unique_ptr<Communicator> &communicator = createSoloCommunicator()) const {
     return saveCheckpoint(
-        scratch / "run", program, step, {.position = 72, .rowsPerEpoch = 50, .shuffle = true},
+        scratch / "run", *communicator, program, step,
+        {.position = 72, .rowsPerEpoch = 50, .shuffle = true},
         [&](const format::StateT &state, std::size_t offset, std::span<std::byte> bytes) {
           values.at(state.name).copy(reinterpret_cast<char *>(bytes.data()), bytes.size(), offset);
         });
@@ -120,6 +124,46 @@ TEST_CASE_METHOD(SavedRun, "export writes parameters, or one kind of their state
   CHECK_REFUSED(exported({.state = "velocity"}), "they have moment");
 }
 
+TEST_CASE_METHOD(SavedRun, "16-bit and boolean state is saved, and derived state is not") {
+  addState("b:low", Role::Optimizer, ElementType::BF16, {1}, bytesOf<std::uint16_t>({0x3fc0}))
+      .like = "b";
+  addState("b:mask", Role::Optimizer, ElementType::Bool, {1}, "\1").like = "b";
+  addState("b:copy", Role::Derived, ElementType::F16, {1}, "").like = "b";
+  save(10);
+  const SafetensorsFile low = exported({.type = DType::Float16, .state = "low"});
+  CHECK(elementsOf<std::uint16_t>(low.tensor("b").bytes).front() == 0x3e00);
+  const SafetensorsFile masks = exported({.destination = "masks", .state = "mask"});
+  CHECK(masks.tensor("b").type == DType::Bool);
+  CHECK(masks.tensor("b").bytes.front() == std::byte{1});
+  CHECK_REFUSED(exported({.state = "copy"}), "they have low, mask, moment");
+}
+
+TEST_CASE_METHOD(SavedRun, "each rank saves the state that is its own", "[.mpi]") {
+  const auto communicator = createMpiCommunicator();
+  program.replicas = communicator->size();
+  const auto own = static_cast<float>(10 + communicator->rank());
+  addState("local", Role::Parameter, ElementType::F32, {1}, bytesOf<float>({own})).per_replica =
+      true;
+  addState("trips", Role::Counter, ElementType::F32, {}, bytesOf<float>({own})).per_replica = true;
+  const fs::path folder = save(10, communicator);
+  if (communicator->rank() != 0)
+    return;
+
+  CHECK(SafetensorsFile(folder / "rank-1.safetensors").names() ==
+        std::vector<std::string>{"local", "trips"});
+  const Checkpoint reader(folder);
+  for (const SavedTensor &tensor : reader.manifest().tensors) {
+    const bool isOwn = tensor.name == "local" || tensor.name == "trips";
+    CHECK(tensor.replicas == (isOwn ? program.replicas : 1));
+    for (int replica = 0; isOwn && replica < tensor.replicas; ++replica) {
+      std::vector<float> saved;
+      reader.read(tensor, [&](auto chunk) { saved = elementsOf<float>(chunk); }, replica);
+      CHECK(saved == std::vector{static_cast<float>(10 + replica)});
+    }
+  }
+  CHECK(elementsOf<float>(exported().tensor("local").bytes) == std::vector<float>{10});
+}
+
 TEST_CASE_METHOD(SavedRun, "export replaces nothing unasked") {
   scratch.write("out/config.json", "mine");
   scratch.write("out/notes", "mine");
@@ -161,6 +205,14 @@ TEST_CASE_METHOD(SavedRun, "a manifest is not trusted") {
   SECTION("a missing piece") {
     manifest.tensors[1].shape[0] = 3;
     expected = "do not fill it";
+  }
+  SECTION("a missing replica") {
+    manifest.tensors[1].replicas = 2;
+    expected = "do not fill it";
+  }
+  SECTION("a replica too many") {
+    manifest.tensors[1].replicas = manifest.tensors[1].pieces[0].replica = 2;
+    expected = "replica 2 of only 2";
   }
   writeManifest(manifest, checkpoint);
   CHECK_REFUSED(exported(), expected);

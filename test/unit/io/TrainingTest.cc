@@ -119,6 +119,36 @@ TEST_CASE_METHOD(EchoJob, "a non-finite loss ends the run after its line") {
   CHECK(!fs::exists(out / "checkpoints"));
 }
 
+TEST_CASE_METHOD(EchoJob, "with loss scaling a non-finite loss is logged, and the run goes on") {
+  for (const auto &[name, offset] : {std::pair{"loss_scale", 64U}, {"skipped", 0U}})
+    *program->step->outputs.emplace_back(new format::OutputT) = {.name = name, .offset = offset};
+  writeRows({0, 2, INFINITY, 4, 5, 6});
+  run();
+  CHECK(column("loss") == Numbers{0, -1, 0});
+  CHECK(column("loss_scale") == Numbers{1, 1, 1});
+  CHECK_THAT(readFile(out / "metrics.jsonl"),
+             Catch::Matchers::Matches(R"(.*"skipped": false.*\n.*"skipped": true.*\n.*false.*\n)"));
+  CHECK(fs::exists(out / "checkpoints/step-3"));
+}
+
+TEST_CASE_METHOD(EchoJob, "the finish comes before the last evaluation and the checkpoint") {
+  // It copies the second weight over the first, which is also the held-out loss.
+  program->finish = std::make_unique<format::EntryPointT>();
+  program->finish->commands.emplace_back(new format::CommandT)
+      ->operation.Set(format::TapeCopyT{.rows = {1, false},
+                                        .entries = 1,
+                                        .entry_bytes = 4,
+                                        .tape = 132,
+                                        .index = 192,
+                                        .value = 128});
+  program->eval->outputs.front()->offset = 128;
+  program->run->eval_every = 2;
+  run();
+  CHECK(column("eval_loss") == Numbers{1, -2});
+  const SafetensorsFile model(exportModel({.source = out, .destination = out / "export"}).weights);
+  CHECK(elementsOf<float>(model.tensor("w").bytes) == std::vector<float>{-2, -2});
+}
+
 TEST_CASE_METHOD(EchoJob, "files that changed since compiling are refused before the run exists") {
   writeWeight({0, 0, 0});
   CHECK_REFUSED(run(), "weights: tensor 'stored': its shape is [3]");

@@ -5,17 +5,9 @@
 #include "runtime/format/Version.h"
 #include "test/unit/runtime/Support.h"
 
-#include <catch2/catch_test_macros.hpp>
-#include <catch2/matchers/catch_matchers_exception.hpp>
-#include <catch2/matchers/catch_matchers_string.hpp>
-
 #include <unistd.h>
 
 #include <fstream>
-
-#define CHECK_REFUSED(expression, text)                                                            \
-  CHECK_THROWS_MATCHES(expression, InputError,                                                     \
-                       Catch::Matchers::MessageMatches(Catch::Matchers::ContainsSubstring(text)))
 
 namespace dtc::test {
 namespace {
@@ -40,18 +32,6 @@ void weighRows(void *const *arguments, const Slot *slot, std::int64_t begin, std
   for (std::int64_t row = begin; row < end; ++row)
     sum += ids[row] < 0 ? 0 : table[ids[row]] * static_cast<float>(slot->firstRow + row + 1);
   *static_cast<float *>(arguments[3]) = sum;
-}
-
-template <typename T>
-T &append(std::vector<std::unique_ptr<T>> &list) {
-  return *list.emplace_back(std::make_unique<T>());
-}
-
-template <typename T>
-void addCommand(EntryPointT &entry, int slot, T operation) {
-  CommandT &command = append(entry.commands);
-  command.slot = slot;
-  command.operation.Set(std::move(operation));
 }
 
 /// Its `loss` is weighRows over all ranks' first slots, and its other outputs that over their
@@ -82,10 +62,10 @@ std::shared_ptr<ProgramT> makeProgram(int replicas = 1) {
     SweepT sweep;
     sweep.launches.push_back(makeLaunch(
         {kKernel, kTable, program->inputs[0]->slot_offsets[slot], sum}, perRow(1), kMicroBatch));
-    addCommand(step, slot, std::move(sweep));
-    addCommand(step, slot, ZeroIfEmptyT{.offset = sum, .bytes = sizeof(float)});
-    addCommand(step, slot, AllReduceT{.offset = sum, .count = 1, .ticket = slot});
-    addCommand(step, slot, WaitT{.ticket = slot});
+    addCommand(step.commands, slot, std::move(sweep));
+    addCommand(step.commands, slot, ZeroIfEmptyT{.offset = sum, .bytes = sizeof(float)});
+    addCommand(step.commands, slot, AllReduceT{.offset = sum, .count = 1, .ticket = slot});
+    addCommand(step.commands, slot, WaitT{.ticket = slot});
   }
   append(step.outputs) = {.name = "loss", .offset = kSums};
   for (const char *name : {"grad_norm", "learning_rate", "weight"})
@@ -111,6 +91,8 @@ TEST_CASE("a batch is cut into slots, and an empty slot is zeroed") {
   const StepResult full = stepOn(trainer, {0, 1, 2, -100});
   CHECK(full.loss == 21);
   CHECK(full.gradientNorm == 300);
+  CHECK(full.lossScale == 1);
+  CHECK(!full.skipped);
   CHECK(stepOn(trainer, {1, 1, 0}).gradientNorm == 3);
   const StepResult single = stepOn(trainer, {2});
   CHECK(single.loss == 100);

@@ -1,14 +1,39 @@
 // Hand-made programs for the runtime's tests, which link no compiler.
 #pragma once
 
+#include "dtc/Error.h"
 #include "runtime/format/KernelAbi.h"
 #include "runtime/format/Program_generated.h"
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_exception.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 
 #include <memory>
 #include <utility>
 #include <vector>
 
+#define CHECK_THROWS_SAYING(expression, type, text)                                                \
+  CHECK_THROWS_MATCHES(expression, type,                                                           \
+                       Catch::Matchers::MessageMatches(Catch::Matchers::ContainsSubstring(text)))
+#define CHECK_REFUSED(expression, text) CHECK_THROWS_SAYING(expression, InputError, text)
+#define CHECK_FAILS(expression, text) CHECK_THROWS_SAYING(expression, Error, text)
+
 namespace dtc::test {
+
+using Commands = std::vector<std::unique_ptr<format::CommandT>>;
+
+template <typename T>
+T &append(std::vector<std::unique_ptr<T>> &list) {
+  return *list.emplace_back(std::make_unique<T>());
+}
+
+template <typename T>
+void addCommand(Commands &commands, int slot, T operation) {
+  format::CommandT &command = append(commands);
+  command.slot = slot;
+  command.operation.Set(std::move(operation));
+}
 
 inline format::Extent fixed(std::int64_t count) { return {count, false}; }
 inline format::Extent perRow(std::int64_t count) { return {count, true}; }
