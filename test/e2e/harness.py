@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +57,10 @@ class Run:
         lines = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
         return [line[key] for line in lines if key in line]
 
+    def planned_bytes(self) -> int:
+        ranks = json.loads((self.folder / "summary.json").read_text())["ranks"]
+        return max(int(rank["planned_bytes"]) for rank in ranks)
+
     def export(self) -> Path:
         target = self.folder.with_name(self.folder.name + "-export")
         if not target.exists():
@@ -73,6 +79,13 @@ def train_file(path: Path, scratch: Path, *flags: object) -> Run:
 
 def train(job: Job, scratch: Path) -> Run:
     return train_file(write_job(job, scratch), scratch)
+
+
+def example_with_data(name: str, scratch: Path) -> Path:
+    """The job file of a copy of the example, whose script has made its data."""
+    folder = Path(shutil.copytree(ROOT / "examples" / name, scratch / name))
+    execute(sys.executable, folder / "make_data.py")
+    return folder / "job.yaml"
 
 
 def failure(job: Job, scratch: Path, status: int = 2) -> str:

@@ -10,8 +10,10 @@ from harness import Job, Run, train
 from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
+MODELS = Path(__file__).with_name("models")
 VOCABULARY = 33
 SGD = {"name": "sgd", "learning_rate": 0.1}
+MOMENTUM = {"name": "momentum", "learning_rate": 0.05}
 # A large epsilon keeps Adam from magnifying the rounding noise of gradients that are truly zero.
 ADAMW = {"name": "adamw", "learning_rate": 0.01, "epsilon": 1e-3, "weight_decay": 0.1}
 GPT2 = {

@@ -4,8 +4,6 @@ import itertools
 import json
 import re
 import shlex
-import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,18 @@ import pytest
 import reference
 import torch
 import yaml  # type: ignore[import-untyped]
-from harness import BIN, ROOT, Run, changed, dtc, execute, failure, train_file, write_job
+from harness import (
+    BIN,
+    ROOT,
+    Run,
+    changed,
+    dtc,
+    example_with_data,
+    execute,
+    failure,
+    train_file,
+    write_job,
+)
 from jobs import ADAMW, GPT2, data_of, mlp_job
 
 
@@ -87,7 +96,7 @@ def test_bad_key_is_reported_with_its_line(lines: str, message: str, tmp_path: P
         ({"model": {"frozen": ["layer7.*"]}}, "'layer7.*' matches no parameter"),
         ({"model": {"mlp": {"sizes": [6, 8, 8, 8, 3]}}}, "has the shape [8, 7], but the model's"),
         ({"model": {"mlp": {"sizes": [6, 3]}, "weights": None}}, "input 'x' takes [?, 6]"),
-        ({"strategy": {"recompute": True}}, "strategy.recompute: is not supported yet"),
+        ({"strategy": {"sharding": True}}, "strategy.sharding: is not supported yet"),
     ],
 )
 def test_job_that_does_not_fit(sections: dict[str, Any], message: str, tmp_path: Path) -> None:
@@ -137,6 +146,11 @@ def test_size_that_cannot_be_represented_is_an_error(tmp_path: Path) -> None:
     assert "too large" in error
 
 
+def test_error_in_a_library_model_points_at_the_job(tmp_path: Path) -> None:
+    job = mlp_job(tmp_path) | {"model": {"mlp": {"sizes": [7, 2**30, 2**30, 3]}}}
+    assert re.match(r"error: \S+job.yaml:\d+: model.mlp: the shape", failure(job, tmp_path))
+
+
 def test_print_shows_one_entry_point(tmp_path: Path) -> None:
     path = write_job(changed(mlp_job(tmp_path), parallel={"data": 2}, optimizer=ADAMW), tmp_path)
     startup = dtc("compile", path, "--print", "startup").stdout
@@ -163,9 +177,9 @@ def test_gpt_example_learns(tmp_path: Path) -> None:
 
 
 def test_spirals_example_learns(tmp_path: Path) -> None:
-    folder = Path(shutil.copytree(ROOT / "examples" / "spirals", tmp_path / "spirals"))
-    execute(sys.executable, folder / "make_data.py")
-    assert train_file(folder / "job.yaml", tmp_path).column("eval_loss")[-1] < 0.05
+    assert (
+        train_file(example_with_data("spirals", tmp_path), tmp_path).column("eval_loss")[-1] < 0.05
+    )
 
 
 def test_embedding_example_finds_its_line() -> None:

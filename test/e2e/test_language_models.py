@@ -49,22 +49,40 @@ def test_config_keys_are_honoured(config: Config, tmp_path: Path) -> None:
     check(language_job(tmp_path, config), tmp_path)
 
 
-def test_micro_batches_are_weighted_by_labelled_tokens(tmp_path: Path) -> None:
+@pytest.mark.parametrize(("replicas", "k_steps"), [(1, 4), (2, 2)])
+def test_micro_batches_are_weighted_by_labelled_tokens(
+    replicas: int, k_steps: int, tmp_path: Path
+) -> None:
     job, ids = language_job(tmp_path, GPT2), torch.randint(VOCABULARY, (8, 9))
     counts = torch.tensor([7, 1, 0, 4, 0, 0, 0, 0])
     labels = ids.masked_fill(torch.arange(9) > counts[:, None], -100)
     data = data_of(tmp_path, input_ids=ids, labels=labels)
-    job = changed(job, data=data, train={"batch_size": 4, "micro_batch_size": 1})
-    assert check(changed(job, parallel={"data": 2}), tmp_path).column("loss")[1] == 0
+    job = changed(job, data=data, train={"batch_size": 4}, parallel={"data": replicas})
+    run = check(changed(job, strategy={"gradient_merge": {"k_steps": k_steps}}), tmp_path)
+    assert run.column("tokens")[:2] == [12, 0]
+    assert run.column("loss")[1] == run.column("grad_norm")[1] == 0
+
+
+def log_probabilities(folder: Path, ids: torch.Tensor) -> torch.Tensor:
+    """Of every token, after each position of the one row but its last."""
+    network = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float64)
+    return torch.log_softmax(network(ids[:, :-1]).logits.detach(), -1).flatten()
 
 
 @pytest.mark.parametrize("spelling", ["rope_parameters", "rope_theta", "override"])
 def test_rotary_base_is_not_lost_on_import(spelling: str, tmp_path: Path) -> None:
     job = language_job(tmp_path, LLAMA | {"rope_theta": 500000.0}, length=32, noise=0.5)
-    job = changed(job, train={"steps": 1})
-    expected = reference.run(job).losses
+    ids = torch.randint(VOCABULARY, (1, 33))
+    expected = log_probabilities(tmp_path / "source", ids)
     edit_config(tmp_path / "source", rope_parameters={"rope_theta": 10000.0})
-    assert abs(reference.run(job).losses[0] - expected[0]) > 1e-3
+    assert (log_probabilities(tmp_path / "source", ids) - expected).abs().max() > 1e-2
+
+    # Each row has one label and no weight moves, so each step's loss is one log-probability.
+    rows = torch.arange(len(expected))
+    labels = torch.full((len(rows), 33), -100)
+    labels[rows, 1 + rows // VOCABULARY] = rows % VOCABULARY
+    job["data"] = data_of(tmp_path, input_ids=ids.repeat(len(rows), 1), labels=labels)
+    job = changed(job, train={"steps": len(rows), "batch_size": 1}, optimizer={"learning_rate": 0})
 
     if spelling == "rope_parameters":
         edit_config(tmp_path / "source", rope_parameters={"rope_theta": 500000.0})
@@ -73,7 +91,7 @@ def test_rotary_base_is_not_lost_on_import(spelling: str, tmp_path: Path) -> Non
     else:
         job = changed(job, model={"config": {"rope_theta": 500000}})
     run = train(job, tmp_path)
-    reference.assert_close(run.column("loss"), expected)
+    assert (torch.tensor(run.column("loss")) + expected).abs().max() < 1e-4
     exported = AutoModelForCausalLM.from_pretrained(run.export())
     assert exported.config.rope_parameters["rope_theta"] == 500000
 

@@ -7,10 +7,9 @@ import pytest
 import reference
 import torch
 from harness import changed, failure, train
-from jobs import ADAMW, SGD, check, data_of, mlp_job
+from jobs import ADAMW, MOMENTUM, SGD, check, data_of, mlp_job
 from safetensors.torch import load_file, save_file
 
-MOMENTUM = {"name": "momentum", "learning_rate": 0.05}
 OPTIMIZERS = {
     "sgd": SGD,
     "momentum": MOMENTUM,
