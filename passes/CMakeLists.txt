@@ -54,7 +54,6 @@ dtc_mlir_library(dtc_passes
     rewrites/LocalSgd.cc
     rewrites/Masks.cc
     rewrites/MergeGradients.cc
-    rewrites/StepParts.cc
     rewrites/TrustRatios.cc
     step/ApplyOptimizer.cc
     step/Autodiff.cc
@@ -66,4 +65,5 @@ dtc_mlir_library(dtc_passes
     support/Functions.cc
     support/Regions.cc
     support/StepEditor.cc
+    support/StepParts.cc
   PUBLIC dtc_dialects)

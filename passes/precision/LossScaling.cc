@@ -2,8 +2,8 @@
 // that says whether a step overflowed.
 
 #include "passes/Passes.h"
-#include "passes/rewrites/StepParts.h"
 #include "passes/support/StepEditor.h"
+#include "passes/support/StepParts.h"
 
 #include <limits>
 

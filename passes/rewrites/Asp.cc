@@ -1,7 +1,7 @@
 #include "passes/Passes.h"
 #include "passes/rewrites/Masks.h"
-#include "passes/rewrites/StepParts.h"
 #include "passes/support/StepEditor.h"
+#include "passes/support/StepParts.h"
 
 #include "llvm/ADT/StringSwitch.h"
 

@@ -1,6 +1,6 @@
 #include "passes/Passes.h"
-#include "passes/rewrites/StepParts.h"
 #include "passes/support/StepEditor.h"
+#include "passes/support/StepParts.h"
 
 using namespace mlir;
 using namespace dtc::train;

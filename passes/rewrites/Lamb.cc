@@ -1,7 +1,7 @@
 #include "passes/Passes.h"
-#include "passes/rewrites/StepParts.h"
 #include "passes/rewrites/TrustRatios.h"
 #include "passes/support/StepEditor.h"
+#include "passes/support/StepParts.h"
 
 using namespace mlir;
 using namespace dtc::train;

@@ -1,4 +1,4 @@
-#include "passes/rewrites/StepParts.h"
+#include "passes/support/StepParts.h"
 
 using namespace mlir;
 using namespace dtc::train;
