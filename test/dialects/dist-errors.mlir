@@ -82,3 +82,25 @@ module attributes {dist.mesh = {data = 2}} {
     return
   }
 }
+
+// -----
+
+module attributes {dist.local, dist.mesh = {data = 2}} {
+  func.func @f(%x: tensor<f32>, %y: tensor<bf16>) {
+    // expected-error @below {{needs operands of one element type}}
+    %0:2 = dist.all_reduce "data" %x, %y : (tensor<f32>, tensor<bf16>) -> (tensor<f32>, tensor<bf16>)
+    return
+  }
+}
+
+// -----
+
+!count = tensor<i64, #dist.placed<data varying>>
+!partial = tensor<2xf32, #dist.placed<data partial>>
+module attributes {dist.mesh = {data = 2}} {
+  func.func @f(%x: !partial, %count: !count) {
+    // expected-error @below {{needs a count that is the same on all ranks}}
+    %0 = dist.sparse_all_reduce "data" %x nonzeros %count : (!partial, !count) -> tensor<2xf32>
+    return
+  }
+}

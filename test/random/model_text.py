@@ -1,5 +1,7 @@
 """Writes models in the train dialect, working out each op's result type."""
 
+import itertools
+import textwrap
 from dataclasses import dataclass
 
 ROWS = "?"
@@ -35,16 +37,17 @@ class Model:
     def __init__(self):
         self.declarations = []
         self.body = []
+        self.numbers = itertools.count()
 
     def text(self, *results):
-        types = ", ".join(result.type for result in results)
-        lines = [*self.body, f"return {', '.join(map(str, results))} : {types}"]
-        body = [f"  {line}" for line in lines]
+        types = types_of(results)
+        lines = [*self.body, f"return {names_of(results)} : {types}"]
+        body = [textwrap.indent(line, "  ") for line in lines]
         signature = f"func.func @model() -> {types if len(results) == 1 else f'({types})'} {{"
         return "\n".join([*self.declarations, "", signature, *body, "}", ""])
 
     def new_value(self, shape, element):
-        return Value(f"%{len(self.body)}", tuple(shape), element)
+        return Value(f"%{next(self.numbers)}", tuple(shape), element)
 
     def short_op(self, text, shape, element):
         """An op that spells only its result's type."""
@@ -55,7 +58,7 @@ class Model:
     def op(self, text, operands, shape, element=None):
         """`text` has a {} for each operand."""
         result = self.new_value(shape, element or operands[0].element)
-        types = ", ".join(operand.type for operand in operands)
+        types = types_of(operands)
         self.body.append(f"{result} = train.{text.format(*operands)} : ({types}) -> {result.type}")
         return result
 
@@ -86,8 +89,7 @@ class Model:
             other if isinstance(other, Value) else self.filled(other, first.shape, first.element)
             for other in others
         ]
-        operands = ", ".join(map(str, [first, *rest]))
-        return self.short_op(f"{name} {operands}", first.shape, first.element)
+        return self.short_op(f"{name} {names_of([first, *rest])}", first.shape, first.element)
 
     def compare(self, predicate, lhs, rhs):
         return self.op(f"compare {predicate} {{}}, {{}}", [lhs, rhs], lhs.shape, "i1")
@@ -161,11 +163,57 @@ class Model:
         batch, positions, heads, _ = query.shape
         settings = " causal" * causal + (f" dropout {dropout}" if dropout else "")
         self.body.append(
-            f"{result}, %unused{len(self.body)} = train.attention {query}, {key}, {value}"
+            f"{result}, %unused{next(self.numbers)} = train.attention {query}, {key}, {value}"
             f" scale {scale}{settings} : ({query.type}, {key.type}, {value.type})"
             f" -> ({query.type}, {tensor_type([batch, heads, positions], 'f32')})"
         )
         return result
+
+    def region(self, arguments, build):
+        """A region's text, and the values that it yields, which `build` makes of its arguments."""
+        outer, self.body = self.body, []
+        results = build(*arguments)
+        lines = [*self.body, f"train.yield {names_of(results)} : {types_of(results)}"]
+        self.body = outer
+        header = ", ".join(f"{argument}: {argument.type}" for argument in arguments)
+        body = textwrap.indent("\n".join(lines), "  ")
+        return "{\n" + (f"^body({header}):\n" if arguments else "") + body + "\n}", results
+
+    def like(self, values):
+        return [self.new_value(value.shape, value.element) for value in values]
+
+    def loop(self, condition, max_trips, inits, body):
+        """`body` maps the carried values to the next condition and their next values."""
+        region, _ = self.region(self.like(inits), body)
+        results = self.like(inits)
+        self.body.append(
+            f'{names_of(results)} = train.while "loop" {condition} max_trips {max_trips}'
+            f" ({names_of(inits)}) : ({types_of([condition, *inits])})"
+            f" -> ({types_of(inits)}) {region}"
+        )
+        return results
+
+    def branch(self, condition, on_true, on_false):
+        then_region, yielded = self.region([], on_true)
+        else_region, _ = self.region([], on_false)
+        results = self.like(yielded)
+        self.body.append(
+            f"{names_of(results)} = train.if {condition} : ({condition.type})"
+            f" -> ({types_of(results)}) {then_region} else {else_region}"
+        )
+        return results
+
+    def named(self, x, name):
+        """A reshape that changes nothing carries the name."""
+        return self.op(f'reshape {{}} {{{{train.name = "{name}"}}}}', [x], x.shape)
+
+
+def names_of(values):
+    return ", ".join(map(str, values))
+
+
+def types_of(values):
+    return ", ".join(value.type for value in values)
 
 
 def present(*values):

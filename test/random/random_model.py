@@ -7,6 +7,8 @@ from model_text import ROWS, Model
 
 SIZES = [1, 2, 3, 4, 5, 7, 8, 16, 19, 37]
 MAX_ELEMENTS = 400
+MAX_NESTING = 2
+MAX_TRIPS = 3
 UNARY = ["neg", "abs", "tanh", "erf", "sin", "cos", "relu", "sigmoid", "silu", "gelu", "gelu_tanh"]
 
 RULES = []
@@ -42,6 +44,7 @@ class RandomModel(Model):
         self.random = random.Random(seed)
         self.values = []
         self.parameters = []
+        self.nesting = 0
 
     def draw(self):
         shape = [ROWS]
@@ -50,16 +53,46 @@ class RandomModel(Model):
         x = self.input("x", shape)
         self.values = [self.pointwise("mul", x, self.fresh(shape))]
         ends = list(self.values)
-        for _ in range(self.random.randint(2, 12)):
+        for index in range(self.random.randint(2, 12)):
             x = self.values[-1] if self.coin(0.6) else self.random.choice(self.values)
-            function = self.random.choice([function for function, applies in RULES if applies(x)])
-            self.values.append(function(self, x))
+            y = self.apply_rule(x)
+            self.values.append(self.named(y, f"v{index}") if index % 3 == 1 else y)
             ends = [end for end in ends if end != x] + [self.values[-1]]
 
         loss = self.score(ends[0])
         for end in ends[1:]:
             loss = self.pointwise("add", loss, self.score(end))
         return self.text(loss)
+
+    def apply_rule(self, x):
+        if self.nesting < MAX_NESTING and self.coin(0.25 if self.nesting else 0.1):
+            return self.random.choice([loop, branch])(self, x)
+        function = self.random.choice([function for function, applies in RULES if applies(x)])
+        return function(self, x)
+
+    def region(self, arguments, build):
+        """A region may use the values around it, but its own end with it."""
+        outer = list(self.values), list(self.parameters), self.nesting
+        self.nesting += 1
+        result = super().region(arguments, build)
+        self.values, self.parameters, self.nesting = outer
+        return result
+
+    def vary(self, x):
+        """A value of x's shape, a few rules away from it."""
+        y = x
+        for _ in range(self.random.randint(0, 2)):
+            y = self.apply_rule(y)
+            self.values.append(y)
+        if y.shape == x.shape:
+            return self.pointwise("sin", y) if y != x else x
+        mean = self.pointwise("sin", self.reduce("mean", y, range(y.rank)))
+        return self.pointwise("add", x, self.broadcast(mean, x.shape, []))
+
+    def chance(self):
+        """A number in [-1, 1] from the data alone, so that no error in training can sway it."""
+        draws = self.input(self.name("x"), [ROWS])
+        return self.pointwise("sin", self.pointwise("mul", self.reduce("max", draws, [0]), 50.0))
 
     def score(self, x):
         """A scalar to which every element adds differently, with gradients far above tolerances."""
@@ -122,7 +155,9 @@ class RandomModel(Model):
 
     def indices(self, shape, limit):
         if ROWS in shape:
-            return self.input(self.name("i"), shape, "i64")
+            indices = self.input(self.name("i"), shape, "i64")
+            # A use that may not run puts no bound on the input.
+            return self.pointwise("min", indices, limit - 1) if self.nesting else indices
         if not shape:
             return self.filled(self.random.randrange(limit), shape, "i64")
         return self.pointwise("min", self.iota(shape, self.random.randrange(len(shape))), limit - 1)
@@ -133,6 +168,27 @@ class RandomModel(Model):
     def condition(self, x):
         predicate = self.random.choice(["lt", "le", "gt", "ge"])
         return self.compare(predicate, x, self.fresh(x.shape))
+
+
+def loop(model, x):
+    """Makes from none to all of its trips. The two tensors that it carries may swap places."""
+
+    def is_left(level):
+        return model.compare("gt", level, model.filled(-0.4, ()))
+
+    def body(level, first, second):
+        model.values += [first, second]
+        level = model.pointwise("sub", level, 0.5)
+        return [is_left(level), level, *model.shuffled([model.vary(first), second])]
+
+    level = model.chance()
+    _, *carried = model.loop(is_left(level), MAX_TRIPS, [level, x, model.operand(x.shape)], body)
+    return model.pointwise("sub", *carried) if model.coin() else carried[0]
+
+
+def branch(model, x):
+    condition = model.compare("gt", model.chance(), model.filled(0.0, ()))
+    return model.branch(condition, lambda: [model.vary(x)], lambda: [model.vary(x)])[0]
 
 
 @rule()

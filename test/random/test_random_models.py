@@ -5,6 +5,7 @@ DTC_RANDOM_MODELS sets how many. A failure names the model's file and the comman
 
 import os
 import random
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -28,19 +29,27 @@ CLIPS = [
     "clip=norm clip-limit=0.05",
     "clip=value clip-limit=0.05",
 ]
+RECOMPUTE = ["", "", "recompute", "recompute recompute-offload"]
+
+
+def run(seed, folder, passes):
+    file = folder / f"model-{seed}.mlir"
+    file.write_text(RandomModel(seed).draw())
+    command = [str(BIN / "dtc-opt"), str(file), *passes]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
 def check(seed, folder, passes):
-    file = folder / f"model-{seed}.mlir"
-    file.write_text(RandomModel(seed).draw())
-    command = [str(BIN / "dtc-opt"), str(file), "-o", os.devnull, *passes]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert result.returncode == 0, f"{shlex.join(command)}\n{result.stderr}"
+    """Returns the module that the passes leave."""
+    result = run(seed, folder, passes)
+    assert result.returncode == 0, f"{shlex.join(result.args)}\n{result.stderr}"
+    return result.stdout
 
 
 def training_step(seed, replicas):
     draw = random.Random(seed)
     settings = f"{draw.choice(OPTIMIZERS)} {draw.choice(CLIPS)} learning-rate=0.1 seed={seed}"
+    settings += f" {draw.choice(RECOMPUTE)}"
     return [
         f"--dtc-training-step=batch-size={draw.randint(replicas, 9)} {settings}",
         f"--dtc-data-parallel=replicas={replicas}",
@@ -62,3 +71,25 @@ def test_lowering_keeps_the_meaning(seed, tmp_path):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_compiled_code_agrees(seed, tmp_path):
     check(seed, tmp_path, [*training_step(seed, replicas=1), "--dtc-check-compiled"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_recompute_changes_no_bit(seed, tmp_path):
+    gradients = ["--dtc-bound-indices", "--dtc-key-randomness", "--dtc-build-step=batch-size=5"]
+    options = ["", "offload", "checkpoints=v1"][seed % 3]
+    recompute = f"--dtc-check-meaning=pipeline=dtc-recompute{{{options}}} tolerance=0"
+    check(seed, tmp_path, [*gradients, "--dtc-autodiff", recompute])
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_budgets_are_met(seed, tmp_path):
+    def planned_bytes(budget):
+        options = f"batch-size=6 recompute recompute-budget={budget}"
+        passes = [f"--dtc-training-step={options}", "--dtc-check-meaning=pipeline=dtc-lower"]
+        return int(re.search(r"arena_bytes = (\d+)", check(seed, tmp_path, passes))[1])
+
+    refusal = run(seed, tmp_path, ["--dtc-default=batch-size=6 recompute recompute-budget=1"])
+    smallest = int(re.search(r"the planner reaches is (\d+) bytes", refusal.stderr)[1])
+    assert planned_bytes(smallest) <= smallest
+    between = (smallest + planned_bytes(2**40)) // 2
+    assert planned_bytes(between) <= between
