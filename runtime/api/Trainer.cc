@@ -121,10 +121,10 @@ struct Trainer::Implementation {
     } catch (const InputError &) {
       throw;
     } catch (const Error &error) {
-      if (communicator->size() == 1)
-        throw;
-      std::cerr << std::format("error: rank {}: {}\n", communicator->rank(), error.what());
-      communicator->abort(1);
+      if (communicator->size() > 1) {
+        std::cerr << std::format("error: rank {}: {}\n", communicator->rank(), error.what());
+        communicator->abort(1);
+      }
       throw;
     }
   }

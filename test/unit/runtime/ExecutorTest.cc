@@ -140,6 +140,15 @@ TEST_CASE("ranks differ in their trips, and one with no rows skips its loop", "[
   CHECK(stepOn(trainer, {4}).loss == 4);
 }
 
+// CMakeLists.txt runs this on its own, and looks for the message.
+TEST_CASE("a loop past its limit on one rank ends them all", "[.fatal]") {
+  Script script(2);
+  script.step() = script.countPairs();
+  Script::addSum(script.step(), kSumOfCounts);
+  Trainer trainer = script.start();
+  stepOn(trainer, {1, 6});
+}
+
 /// Rows that all hold `x`.
 struct EqualRows final : runtime::BatchSource {
   EqualRows(float x, int copies) : x(x), copies(copies) {}
