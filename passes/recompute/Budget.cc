@@ -51,7 +51,7 @@ public:
     if (broken)
       return failure();
     return emitError(fragments.forward.getLoc())
-           << "recompute: the job does not fit in its memory_budget of " << budget
+           << "the job does not fit in its memory_budget of " << budget
            << " bytes; the smallest budget that the planner reaches is " << smallest << " bytes";
   }
 

@@ -73,7 +73,7 @@ Plan planSegments(Block &block, const Cuts &cuts) {
 
 LogicalResult reportUnknown(Location location, StringRef name, const Cuts &known) {
   InFlightDiagnostic error = emitError(location)
-                             << "recompute: the checkpoint '" << name
+                             << "the checkpoint '" << name
                              << "' is not the name of a value that the loss depends on";
   if (known.empty())
     return error << "; the model names no values";

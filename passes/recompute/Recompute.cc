@@ -30,14 +30,14 @@ struct Recompute : impl::RecomputePassBase<Recompute> {
   FailureOr<Plan> choosePlan(Fragments fragments) {
     const Location location = fragments.forward.getLoc();
     if (memoryBudget != 0 && !checkpoints.empty())
-      return emitError(location, "recompute: give checkpoints or a memory_budget, but not both");
+      return emitError(location, "give checkpoints or a memory_budget, but not both");
     if (memoryBudget != 0)
       return searchPlan(fragments);
     if (!checkpoints.empty())
       return planByNames(fragments, llvm::to_vector(checkpoints));
     if (std::optional<Plan> plan = planByLayers(fragments))
       return std::move(*plan);
-    return emitError(location, "recompute: the model has no layers to recompute; put each layer in "
+    return emitError(location, "the model has no layers to recompute; put each layer in "
                                "a scope, name the values to keep, or give a memory_budget");
   }
 

@@ -154,7 +154,7 @@ void applyPlan(Fragments fragments, const Plan &plan, bool offload) {
   auto saved = llvm::to_vector(llvm::make_first_range(arguments));
   if (offload && !offloadCheckpoints(plan.checkpoints, arguments, saved))
     emitWarning(fragments.forward.getLoc(),
-                "recompute: nothing is offloaded, since backward needs no checkpoint before the "
+                "nothing is offloaded, since backward needs no checkpoint before the "
                 "last one, which always stays on the device");
   fragments.setSaved(saved);
   for (WhileOp loop : llvm::make_early_inc_range(fragments.forward.getOps<WhileOp>()))
