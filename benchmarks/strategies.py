@@ -112,7 +112,7 @@ def compare_on_digits(digits: Path, steps: int, seeds: int) -> None:
     print_heading(
         "Strategy", "Optimizer", "Held-out loss", "Bytes per step", "Planned MiB", "Resident MiB"
     )
-    first_runs = {}
+    first_runs: dict[str, Run] = {}
     for optimizer, strategy in VARIANTS:
         variant = job | {"optimizer": optimizer, "strategy": strategy}
         runs = [
