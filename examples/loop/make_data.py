@@ -5,5 +5,5 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-rows = {"x": np.ones((4, 3), np.float32), "start": np.array([0, 0, 1, 1], np.int64)}
-save_file(rows, Path(__file__).with_name("rows.safetensors"))
+x, start = np.ones((4, 3), np.float32), np.array([0, 0, 1, 1], np.int64)
+save_file({"x": x, "start": start}, Path(__file__).with_name("rows.safetensors"))
