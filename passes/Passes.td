@@ -25,7 +25,7 @@ def FreezePass : Dtc_Pass<"freeze"> {
 def BoundIndicesPass : Dtc_Pass<"bound-indices"> {
   let summary = "Records on each input the ranges that its indices must lie in";
   let description = [{
-    Follows each op's indices back through reshapes and slices to an input, so that the runtime can
+    Follows each op's indices back through views and concatenations to inputs, so that the runtime can
     name a bad token or label and where it came from. Indices that the model computes get no bound:
     one that is out of range makes the loss NaN.
   }];

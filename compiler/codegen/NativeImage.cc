@@ -71,7 +71,7 @@ public:
   /// Sections never move, so there must be room for all of them, and their padding, up front.
   explicit FlatMemory(size_t objectBytes)
       : storage(4 * objectBytes + 2 * kPage.value()),
-        start(reinterpret_cast<uint8_t *>(alignAddr(storage.data(), kPage))) {}
+        start(storage.data() + offsetToAlignedAddr(storage.data(), kPage)) {}
 
   ArrayRef<uint8_t> contents() const { return {start, used}; }
 

@@ -109,7 +109,7 @@ Keys optimizerKeys(OptimizerSettings &optimizer) {
           ofMomentum(field("nesterov", optimizer.nesterov, Flag{})),
           ofAdam(field("beta1", optimizer.beta1, Real{kFraction})),
           ofAdam(field("beta2", optimizer.beta2, Real{kFraction})),
-          ofAdam(field("epsilon", optimizer.epsilon, Real{kNotNegative})),
+          ofAdam(field("epsilon", optimizer.epsilon, Real{kPositive})),
           field("weight_decay", optimizer.weightDecay, Real{kNotNegative}),
           field("l1", optimizer.l1, Real{kNotNegative}),
           field("exclude_from_weight_decay", optimizer.excludeFromWeightDecay, ListOf<Text>{}),

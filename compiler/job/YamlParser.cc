@@ -40,6 +40,22 @@ Json resolvePlainScalar(const std::string &text) {
   return parseAs<std::int64_t>(digits).value_or(parseAs<double>(digits).value_or(text));
 }
 
+/// Names what is hard to see on a line that did not parse, or on the one before it.
+std::string hintAt(std::string_view text, int line) {
+  for (; line > 1; --line)
+    text.remove_prefix(text.find('\n') + 1);
+  text = text.substr(0, text.find('\n', text.find('\n') + 1));
+  if (text.find('\t') != std::string_view::npos)
+    return "; indent with spaces, not tabs";
+  if (text.find("\u00a0") != std::string_view::npos)
+    return "; there is a no-break space (U+00A0) where a plain one belongs";
+  if (text.find('\r') < text.size() - 1 && text.find('\n') == std::string_view::npos)
+    return "; lines must end in LF or CRLF, not in CR alone";
+  if (text.find("//") != std::string_view::npos)
+    return "; a comment starts with #, not //";
+  return "";
+}
+
 /// Builds a tree from the parser's events. yaml-cpp's own tree takes repeated keys and sets no
 /// limits on aliases.
 class TreeBuilder final : public YAML::EventHandler {
@@ -59,7 +75,7 @@ public:
       parser.HandleNextDocument(*this);
     } catch (const YAML::Exception &error) {
       line = error.mark.line + 1;
-      fail(rootKey, "not valid YAML: " + error.msg);
+      fail(rootKey, "not valid YAML: " + error.msg + hintAt(text, error.mark.line));
     }
     return std::move(root);
   }

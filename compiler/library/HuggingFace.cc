@@ -29,6 +29,11 @@ void readCommonKeys(Config &config) {
                 "dtype", "eos_token_id", "id2label", "label2id", "output_attentions",
                 "output_hidden_states", "problem_type", "return_dict", "task_specific_params",
                 "torch_dtype", "transformers_version", "use_cache"});
+  // Transformers would refuse to open an export that has anything else in these.
+  for (const std::string_view key : {"bos_token_id", "eos_token_id"})
+    if (const Entry ids = config.find(key); !ids.isNull())
+      for (const Entry &id : ids.items())
+        id.integer(-1, std::numeric_limits<std::int32_t>::max());
 }
 
 Model buildFromConfig(Config &config, std::int64_t length) {

@@ -1,5 +1,7 @@
 #include "compiler/library/LanguageModel.h"
 
+#include "compiler/library/Labels.h"
+
 #include <algorithm>
 #include <array>
 #include <format>
@@ -88,8 +90,7 @@ Model LanguageModelBuilder::finishTied(const Value &hidden, const Value &table,
 Model LanguageModelBuilder::finishWithHead(const Value &hidden, const Value &head,
                                            WeightNaming naming) {
   const Value loss = crossEntropy(linear(hidden, head).named("logits"), targets);
-  const Value labelled = sum(cast(notEqual(targets, kIgnoredLabel), DType::Float32));
-  ModelContents contents = finish(loss, labelled).contents();
+  ModelContents contents = finish(loss, countLabelled(targets)).contents();
   contents.naming = std::move(naming);
   return Model(std::move(contents));
 }

@@ -2,6 +2,7 @@
 
 #include "compiler/builder/ModelContents.h"
 #include "compiler/job/Checks.h"
+#include "compiler/library/Labels.h"
 #include "dtc/Models.h"
 
 #include <cmath>
@@ -34,13 +35,15 @@ Value dense(ModelBuilder &builder, const Value &x, const std::string &name, std:
   return linear(x, weight, builder.parameter(name + ".bias", {width}, initializer));
 }
 
-Value lossOf(ModelBuilder &builder, const Value &output, Loss loss) {
+Model finishWithLoss(ModelBuilder &builder, const Value &output, Loss loss) {
   if (loss == Loss::Mean)
-    return mean(output);
-  if (loss == Loss::CrossEntropy)
-    return crossEntropy(output, builder.input("y", {kRows}, DType::Int64));
+    return builder.finish(mean(output));
+  if (loss == Loss::CrossEntropy) {
+    const Value labels = builder.input("y", {kRows}, DType::Int64);
+    return builder.finish(crossEntropy(output, labels), compiler::countLabelled(labels));
+  }
   const Value error = output - builder.input("y", output.shape());
-  return mean(error * error);
+  return builder.finish(mean(error * error));
 }
 
 } // namespace
@@ -56,7 +59,7 @@ Model compiler::buildMlp(const MlpSettings &settings, const Origins &origins) {
               settings.bias[settings.bias.size() == 1 ? 0 : layer]);
     x = activate(x, layer + 1 < layers ? settings.activation : Activation::None).named(name);
   }
-  return builder.finish(lossOf(builder, x, settings.loss));
+  return finishWithLoss(builder, x, settings.loss);
 }
 
 Model models::mlp(const MlpSettings &settings) {

@@ -1,4 +1,5 @@
 #include "passes/Passes.h"
+#include "passes/analysis/Layout.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -10,6 +11,9 @@ namespace dtc {
 
 namespace {
 
+/// Indices that are scattered more finely than this get no bound.
+constexpr int64_t kMaxRuns = 4096;
+
 /// A run of elements within each row of an input.
 struct InputPart {
   ReadOp read;
@@ -17,24 +21,63 @@ struct InputPart {
   int64_t end = 0;
 };
 
-/// The part of an input that holds exactly the value's elements, if they are one run.
-std::optional<InputPart> traceToInput(Value value) {
-  const int64_t length = countElements(shapeOf(value));
-  int64_t begin = 0;
-  while (hasRows(shapeOf(value))) {
-    if (auto read = value.getDefiningOp<ReadOp>())
-      return InputPart{read, begin, begin + length};
-    if (auto reshape = value.getDefiningOp<ReshapeOp>()) {
-      value = reshape.getInput();
+/// The runs that a view of an input covers in each row.
+void addRuns(ReadOp read, const Layout &layout, ArrayRef<int64_t> shape,
+             SmallVectorImpl<InputPart> &parts) {
+  SmallVector<std::pair<int64_t, int64_t>> axes;
+  for (auto [stride, size] : llvm::drop_begin(llvm::zip(layout.strides, shape)))
+    if (stride != 0 && size != 1)
+      axes.emplace_back(stride, size);
+  llvm::sort(axes);
+
+  int64_t length = 1;
+  SmallVector<int64_t> begins{layout.offset};
+  for (const auto &[stride, size] : axes) {
+    if (stride == length) {
+      length *= size;
       continue;
     }
-    auto slice = value.getDefiningOp<SliceOp>();
-    if (!slice || slice.getAxis() != 1)
-      break;
-    value = slice.getInput();
-    begin += slice.getBegin() * countElements(shapeOf(value).drop_front(2));
+    const int64_t count = std::ssize(begins);
+    if (size > kMaxRuns / count)
+      return;
+    for (int64_t next = 0; next < count * (size - 1); ++next)
+      begins.push_back(begins[next] + stride);
   }
-  return std::nullopt;
+  for (const int64_t begin : begins)
+    parts.push_back({read, begin, begin + length});
+}
+
+/// Where a value's elements lie, if it is a strided view of an input.
+std::optional<std::pair<ReadOp, Layout>> viewOfInput(Value value) {
+  SmallVector<Operation *> views;
+  for (; value.getDefiningOp() && value.getDefiningOp()->hasTrait<View>();
+       value = views.back()->getOperand(0))
+    views.push_back(value.getDefiningOp());
+  auto read = value.getDefiningOp<ReadOp>();
+  if (!read || !hasRows(shapeOf(read)))
+    return std::nullopt;
+  std::optional<Layout> layout = Layout::contiguous(shapeOf(read));
+  for (Operation *view : llvm::reverse(views))
+    if (!(layout = layout->through(view)))
+      return std::nullopt;
+  return std::pair(read, *layout);
+}
+
+/// The parts of inputs whose elements all end up among the indices.
+SmallVector<InputPart> traceToInputs(Value indices) {
+  SmallVector<InputPart> parts;
+  SetVector<Value> sources;
+  sources.insert(indices);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    const Value value = sources[next];
+    Operation *op = value.getDefiningOp();
+    // These keep every element of their operands.
+    if (isa_and_nonnull<ReshapeOp, TransposeOp, BroadcastOp, ConcatOp>(op))
+      sources.insert_range(op->getOperands());
+    else if (const auto view = viewOfInput(value))
+      addRuns(view->first, view->second, shapeOf(value), parts);
+  }
+  return parts;
 }
 
 struct BoundIndices : impl::BoundIndicesPassBase<BoundIndices> {
@@ -47,9 +90,9 @@ struct BoundIndices : impl::BoundIndicesPassBase<BoundIndices> {
       if (!isa<func::FuncOp>(op->getParentOp()))
         return;
       const IndexRange range = op.getIndexRange();
-      if (auto part = traceToInput(range.indices))
-        bounds[part->read.getSourceAttr().getAttr()].insert(IndexBoundAttr::get(
-            &getContext(), part->begin, part->end, range.limit, range.ignorable));
+      for (InputPart &part : traceToInputs(range.indices))
+        bounds[part.read.getSourceAttr().getAttr()].insert(
+            IndexBoundAttr::get(&getContext(), part.begin, part.end, range.limit, range.ignorable));
     });
     for (InputOp input : getOperation().getOps<InputOp>())
       if (const auto found = bounds.find(input.getSymNameAttr()); found != bounds.end())

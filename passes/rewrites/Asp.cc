@@ -107,6 +107,7 @@ struct Asp : impl::AspPassBase<Asp> {
   using Base::Base;
 
   void runOnOperation() override {
+    warnOfIdleExclusions(getOperation(), exclude);
     if (failed(prune(getOperation())))
       signalPassFailure();
   }

@@ -38,6 +38,7 @@ struct Lamb : impl::LambPassBase<Lamb> {
   using Base::Base;
 
   void runOnOperation() override {
+    warnOfIdleExclusions(getOperation(), exclude);
     if (failed(rewrite(getOperation())))
       signalPassFailure();
   }

@@ -17,6 +17,7 @@ struct Lars : impl::LarsPassBase<Lars> {
   using Base::Base;
 
   void runOnOperation() override {
+    warnOfIdleExclusions(getOperation(), exclude);
     if (failed(rewrite(getOperation())))
       signalPassFailure();
   }

@@ -56,12 +56,18 @@ Terms runAndTotal(TermBuilder &term, func::FuncOp fragment, ValueRange operands 
                                 [&](Value result) { return term.make<TotalOp>(result); });
 }
 
+/// 0 for a weight of 0. Any other weight that is not positive is a mistake, which NaN makes known.
+Term lossIfUncounted(Term weight) {
+  return select(equal(weight, 0), weight, std::numeric_limits<double>::quiet_NaN());
+}
+
 void buildStep(SymbolTable &symbols, func::FuncOp model) {
   auto forward = deriveFragment(symbols, model, "forward", [](Term loss, Term weight) {
     const Term total =
         loss.with(loss.builder().getBlock()->addArgument(weight.type(), loss.builder().getLoc()));
     const Term counts = weight > 0;
-    return SmallVector<Value>{select(counts, loss * select(counts, weight / total, 0), 0)};
+    return SmallVector<Value>{
+        select(counts, loss * select(counts, weight / total, 0), lossIfUncounted(weight))};
   });
   auto weigh = deriveFragment(symbols, model, "weight",
                               [](Term, Term weight) { return SmallVector<Value>{weight}; });
@@ -81,13 +87,13 @@ void buildEval(SymbolTable &symbols, func::FuncOp model) {
     op.getRandomKeyMutable().clear();
   });
   auto evaluate = deriveFragment(symbols, model, "evaluate", [](Term loss, Term weight) {
-    return SmallVector<Value>{select(weight > 0, loss * weight, 0), weight};
+    return SmallVector<Value>{select(weight > 0, loss * weight, lossIfUncounted(weight)), weight};
   });
 
   func::FuncOp eval = addFunction(symbols, kEvalFunction, model.getLoc());
   TermBuilder term = buildAtEnd(eval);
   const Terms totals = runAndTotal(term, evaluate);
-  addMetric(eval, "loss", select(totals[1] > 0, totals[0] / totals[1], 0));
+  addMetric(eval, "loss", select(totals[1] > 0, totals[0] / totals[1], totals[0]));
   addMetric(eval, "weight", totals[1]);
 }
 

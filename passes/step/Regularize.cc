@@ -19,6 +19,7 @@ struct Regularize : impl::RegularizePassBase<Regularize> {
     auto step = StepEditor::open(symbols);
     if (failed(step))
       return signalPassFailure();
+    warnOfIdleExclusions(getOperation(), exclude);
     if (l1 == 0 && l2 == 0)
       return;
 

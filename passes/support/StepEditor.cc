@@ -59,4 +59,15 @@ StateOp declareLike(SymbolTable &symbols, StateOp parameter, StringRef purpose) 
   return state;
 }
 
+void warnOfIdleExclusions(ModuleOp module, ArrayRef<std::string> substrings) {
+  for (const std::string &part : substrings)
+    if (llvm::none_of(module.getOps<StateOp>(), [&](StateOp state) {
+          return (state.getRole() == Role::Parameter || state.getRole() == Role::Frozen) &&
+                 isExcluded(state, part);
+        }))
+      emitWarning(module.getLoc())
+          << "no parameter's name contains '" << part
+          << "', so excluding it has no effect; exclusions are substrings, not patterns";
+}
+
 } // namespace dtc

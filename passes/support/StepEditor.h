@@ -29,6 +29,8 @@ struct StepEditor {
 
 /// Whether the parameter's name contains any of the substrings.
 bool isExcluded(train::StateOp parameter, llvm::ArrayRef<std::string> substrings);
+/// Warns of each substring that excludes nothing, which is most likely a slip.
+void warnOfIdleExclusions(mlir::ModuleOp module, llvm::ArrayRef<std::string> substrings);
 
 /// The sum over micro-batches that a gradient was scaled, clipped or regularized from, or null.
 train::TotalOp totalBehind(mlir::Value gradient);

@@ -7,6 +7,7 @@
 #include "runtime/io/Safetensors.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <format>
 #include <sstream>
@@ -41,6 +42,18 @@ States statesWrittenBy(int rank, const format::ProgramT &program) {
   return states;
 }
 
+/// The loss shows a ruined parameter only in the next step, and after the last there is none.
+void checkFinite(const format::StateT &state, std::span<const std::byte> chunk) {
+  if (state.role != format::Role::Parameter || state.type != format::ElementType::F32)
+    return;
+  const std::span values(reinterpret_cast<const float *>(chunk.data()),
+                         chunk.size() / sizeof(float));
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+    throw Error(std::format("the parameter '{}' is non-finite after the last step, so nothing is "
+                            "saved; try a lower learning rate",
+                            state.name));
+}
+
 /// Returns its checksum.
 std::string writeState(const format::StateT &state, const StateReader &readState,
                        std::span<std::byte> buffer, SafetensorsWriter &writer) {
@@ -49,6 +62,7 @@ std::string writeState(const format::StateT &state, const StateReader &readState
   for (std::size_t offset = 0; offset < total; offset += buffer.size()) {
     const auto chunk = buffer.first(std::min(buffer.size(), total - offset));
     readState(state, offset, chunk);
+    checkFinite(state, chunk);
     checksum.update(chunk);
     writer.write(chunk);
   }

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -31,6 +32,14 @@ std::error_code writeDurably(const fs::path &path, std::span<const std::byte> by
       std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0)
     return lastError();
   return {};
+}
+
+/// Whether a file exists that holds anything but a program.
+bool holdsSomethingElse(const fs::path &path) {
+  const File file(std::fopen(path.c_str(), "rb"));
+  std::array<std::byte, 64> start{};
+  const std::size_t size = file ? std::fread(start.data(), 1, start.size(), file.get()) : 0;
+  return size > 0 && !format::startsAsProgram(std::span(start).first(size));
 }
 
 } // namespace
@@ -66,6 +75,8 @@ void Program::save(const fs::path &file) const {
   std::error_code ignored;
   if (fs::exists(file, ignored) && !fs::is_regular_file(file, ignored))
     throw InputError(file.string() + ": cannot write the program: not a regular file");
+  if (holdsSomethingElse(file))
+    throw InputError(file.string() + ": exists and is not a dtc program, so it is left alone");
 
   const fs::path partial = file.string() + ".partial-" + std::to_string(getpid());
   std::error_code error = writeDurably(partial, format::serialize(*this));

@@ -64,6 +64,11 @@ std::vector<std::byte> serialize(const dtc::Program &program) {
   return bytes;
 }
 
+bool startsAsProgram(std::span<const std::byte> bytes) {
+  return bytes.size() >= kMagic.size() &&
+         std::memcmp(bytes.data(), kMagic.data(), kMagic.size()) == 0;
+}
+
 dtc::Program deserialize(std::span<const std::byte> bytes, const std::string &origin) {
   Header header{.magic = {}};
   if (bytes.size() >= sizeof header)

@@ -59,7 +59,8 @@ std::optional<std::string> findDivergence(const StepRecord &record) {
   for (const auto &[name, meaning] : {std::pair{"loss", "loss"}, {"grad_norm", "gradient norm"}})
     if (const float value = record.outputs.at(name); !std::isfinite(value))
       return std::format("the {} is non-finite ({}) at step {}; try a lower learning rate, and "
-                         "look for NaN or huge values in the data",
+                         "look for NaN or huge values in the data, a negative loss weight, or a "
+                         "computed index that is out of range",
                          meaning, std::isnan(value) ? "NaN" : "infinite", record.step);
   return std::nullopt;
 }

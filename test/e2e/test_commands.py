@@ -23,7 +23,7 @@ from harness import (
     train_file,
     write_job,
 )
-from jobs import ADAMW, GPT2, data_of, mlp_job
+from jobs import ADAMW, GPT2, data_of, language_job, mlp_job
 
 
 def test_compiled_program_runs_without_the_compiler(tmp_path: Path) -> None:
@@ -184,3 +184,17 @@ def test_spirals_example_learns(tmp_path: Path) -> None:
 
 def test_embedding_example_finds_its_line() -> None:
     assert execute(BIN / "dtc-example-fit-line").stdout == "y = 3.000 x -2.000\n"
+
+
+def test_compile_replaces_only_programs(tmp_path: Path) -> None:
+    path = write_job(mlp_job(tmp_path), tmp_path)
+    text = path.read_text()
+    assert "is not a dtc program" in dtc("compile", path, "-o", path, status=2).stderr
+    assert path.read_text() == text
+    for _ in range(2):
+        dtc("compile", path, "-o", tmp_path / "program")
+
+
+def test_token_id_that_transformers_would_refuse_is_an_error(tmp_path: Path) -> None:
+    job = changed(language_job(tmp_path, GPT2), model={"config": {"eos_token_id": "hello"}})
+    assert "eos_token_id" in failure(job, tmp_path)

@@ -115,3 +115,18 @@ def test_non_finite_loss_stops_the_job_at_its_step(tmp_path: Path) -> None:
     x[20] = 1e30
     job["data"] = data_of(tmp_path, x=x, y=torch.randn(24, 3))
     assert "step 3" in failure(job, tmp_path, status=1)
+
+
+def test_mlp_weighs_micro_batches_by_their_labelled_rows(tmp_path: Path) -> None:
+    job = mlp_job(tmp_path)
+    labels = torch.tensor([0, -100, -100, -100, 1, 1, 0, 2])
+    job["data"] = data_of(tmp_path, x=torch.randn(8, 7), y=labels)
+    whole, halves = (train(changed(job, train={"micro_batch_size": n}), tmp_path) for n in (8, 4))
+    assert halves.column("loss") == pytest.approx(whole.column("loss"), rel=1e-5)
+
+
+def test_parameters_ruined_by_the_last_step_are_not_saved(tmp_path: Path) -> None:
+    optimizer = {"learning_rate": 3e38, "weight_decay": 100}
+    job = changed(mlp_job(tmp_path), train={"steps": 1}, optimizer=optimizer)
+    assert "non-finite after the last step" in failure(job, tmp_path, status=1)
+    assert not list(tmp_path.rglob("step-1*"))

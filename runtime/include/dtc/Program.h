@@ -16,6 +16,7 @@ class Program {
 public:
   /// Throws InputError if the file is damaged, or was compiled by another version of dtc.
   static Program load(const std::filesystem::path &file);
+  /// Replaces an earlier program, but throws InputError rather than overwrite any other file.
   void save(const std::filesystem::path &file) const;
 
   /// How many processes must run it together.

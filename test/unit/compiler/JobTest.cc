@@ -55,6 +55,8 @@ TEST_CASE("A job's errors give the file, line and key") {
       {"checkpoint: {every: 5}", "checkpoint.every: is not supported yet"},
       {"version: 2\nnovelty: 1", "reads version 1"},
       {"train: [", "not valid YAML"},
+      {"train:\n\tsteps: 1", "not tabs"},
+      {"optimizer: {epsilon: 0}", "optimizer.epsilon"},
       {"---\ntrain: {}", "more text follows"},
       {"train: &a {steps: *a}", "refers to a value that holds it"},
       {"train: !python {}", "the tag '!python'"},
