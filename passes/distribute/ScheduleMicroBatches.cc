@@ -109,6 +109,12 @@ struct ScheduleMicroBatches : impl::ScheduleMicroBatchesPassBase<ScheduleMicroBa
       return emitError(module.getLoc()) << "a replica would run " << layout->slots
                                         << " micro-batches in a step, and the limit is "
                                         << kMaxSlots << "; raise micro_batch_size";
+    if (const int64_t count = llvm::divideCeilSigned(layout->batchSize, rows);
+        count < layout->replicas)
+      emitWarning(module.getLoc())
+          << "only " << count << " of the " << layout->replicas
+          << " replicas ever get rows, since a batch makes no more micro-batches; "
+             "under LocalSGD the idle ones still count in the average";
     return layout;
   }
 };

@@ -67,30 +67,31 @@ bool isGuarded(Operation *op) {
 
 /// Views round nothing, so they may pass a value on as it is.
 void keepUnguarded(func::FuncOp model, Ops &kept) {
-  bool anyGuarded = false;
   model.walk([&](Operation *op) {
-    if (isGuarded(op))
-      anyGuarded = true;
-    else if (!op->hasTrait<View>())
+    if (!isGuarded(op) && !op->hasTrait<View>())
       kept.insert(op);
   });
-  if (!anyGuarded)
-    emitWarning(model.getLoc(), "use_fp16_guard is set, but the model marks no region for low "
-                                "precision, so all of it stays in fp32");
 }
 
 struct Amp : impl::AmpPassBase<Amp> {
   using Base::Base;
 
   void runOnOperation() override {
-    const auto model = findFunction(getOperation(), kModelFunction);
+    auto model = findFunction(getOperation(), kModelFunction);
     const auto low = parseLowType(getOperation().getLoc(), dtype);
     if (failed(model) || failed(low))
       return signalPassFailure();
     const auto rules = rulesFor(*model);
     if (failed(rules))
       return signalPassFailure();
-    insertCasts(*model, chooseLowValues(*model, *rules), *low);
+    const DenseSet<Value> values = chooseLowValues(*model, *rules);
+    if (values.empty() && guard)
+      emitWarning(model->getLoc(), "use_fp16_guard is set, but the model marks no region for low "
+                                   "precision, so all of it stays in fp32");
+    else if (values.empty())
+      emitWarning(model->getLoc(),
+                  "no op of the model may run in 16 bits, so all of it stays in fp32");
+    insertCasts(*model, values, *low);
   }
 
   FailureOr<PrecisionRules> rulesFor(func::FuncOp model) {

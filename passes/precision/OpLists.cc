@@ -76,6 +76,13 @@ SmallVector<RegisteredOperationName> opsNamed(StringRef name, MLIRContext *conte
   return ops;
 }
 
+bool isSquare(Operation *op) { return isa<MulOp>(op) && op->getOperand(0) == op->getOperand(1); }
+
+/// Squares and losses are on the black list, but dtc spells a squared error with grey ops.
+bool isPartOfSquaredError(Operation *op) {
+  return isSquare(op) || (isa<SubOp>(op) && llvm::all_of(op->getUsers(), isSquare));
+}
+
 } // namespace
 
 FailureOr<OpLists> OpLists::create(Location location, ArrayRef<std::string> white,
@@ -114,7 +121,7 @@ OpLists::List OpLists::of(Operation *op) const {
     return found->second;
   if (op->hasTrait<PrefersLow>())
     return List::White;
-  if (op->hasTrait<NeedsFloat32>() || isa<CastOp, CompareOp>(op))
+  if (op->hasTrait<NeedsFloat32>() || isa<CastOp, CompareOp>(op) || isPartOfSquaredError(op))
     return List::Black;
   return op->hasTrait<FollowsInputs>() ? List::Grey : List::None;
 }

@@ -23,33 +23,77 @@ struct StateAxis {
   int64_t axis = 0;
 };
 
-/// The state that a value is a cast or transposed copy of. `state` is null if there is none.
-StateAxis traceToState(Value value, int64_t axis, SymbolTable &symbols) {
+/// The values that a value can be a copy of, where it comes from a loop or a branch.
+SmallVector<Value> sourcesOfJoin(Value value) {
+  const auto yielded = [](Region &region, unsigned index) {
+    return region.front().back().getOperand(index);
+  };
   if (auto carried = dyn_cast<BlockArgument>(value)) {
     auto loop = dyn_cast<WhileOp>(carried.getOwner()->getParentOp());
-    return loop ? traceToState(loop.getInits()[carried.getArgNumber()], axis, symbols)
-                : StateAxis();
+    if (!loop)
+      return {};
+    return {loop.getInits()[carried.getArgNumber()],
+            yielded(loop.getRegion(), carried.getArgNumber() + 1)};
   }
-  return TypeSwitch<Operation *, StateAxis>(value.getDefiningOp())
-      .Case([&](ReadOp read) { return StateAxis{symbols.lookup<StateOp>(read.getSource()), axis}; })
-      .Case<CastOp, BarrierOp>(
-          [&](auto copy) { return traceToState(copy.getInput(), axis, symbols); })
-      .Case([&](TransposeOp transpose) {
-        return traceToState(transpose.getInput(), transpose.getPermutation()[axis], symbols);
-      })
-      .Default([](Operation *) { return StateAxis(); });
+  const unsigned index = cast<OpResult>(value).getResultNumber();
+  if (auto loop = value.getDefiningOp<WhileOp>())
+    return {loop.getBody()->getArgument(index)};
+  if (auto branch = value.getDefiningOp<IfOp>())
+    return {yielded(branch.getThenRegion(), index), yielded(branch.getElseRegion(), index)};
+  return {};
+}
+
+struct Origins {
+  SmallVector<StateAxis> states;
+  /// Whether the value can also be something other than a copy of a state.
+  bool computed = false;
+};
+
+/// The states that a value can be a cast or transposed copy of.
+Origins traceToStates(Value start, int64_t startAxis, SymbolTable &symbols) {
+  Origins origins;
+  SetVector<std::pair<Value, int64_t>> pending;
+  pending.insert({start, startAxis});
+  for (size_t next = 0; next < pending.size(); ++next) {
+    const auto [value, axis] = pending[next];
+    SmallVector<Value> sources = sourcesOfJoin(value);
+    if (auto copy = value.getDefiningOp<CastOp>())
+      sources.push_back(copy.getInput());
+    for (const Value source : sources)
+      pending.insert({source, axis});
+
+    auto read = value.getDefiningOp<ReadOp>();
+    if (auto transpose = value.getDefiningOp<TransposeOp>())
+      pending.insert({transpose.getInput(), transpose.getPermutation()[axis]});
+    else if (auto state = read ? symbols.lookup<StateOp>(read.getSource()) : StateOp())
+      origins.states.push_back({state, axis});
+    else if (sources.empty())
+      origins.computed = true;
+  }
+  return origins;
 }
 
 /// The weights of linear layers that are no embedding's table, each with its first input axis.
-SmallVector<StateAxis> findLinearWeights(ModuleOp module, SymbolTable &symbols) {
-  DenseSet<Operation *> seen{nullptr};
-  module.walk([&](EmbeddingOp op) { seen.insert(traceToState(op.getTable(), 0, symbols).state); });
+/// Evaluation's fragments have the model as written, with nothing saved or recomputed.
+SmallVector<StateAxis> findLinearWeights(func::FuncOp eval, SymbolTable &symbols) {
+  DenseSet<Operation *> seen;
   SmallVector<StateAxis> weights;
-  module.walk([&](LinearOp op) {
-    const StateAxis weight = traceToState(op.getWeight(), op.getInOut() ? 0 : 1, symbols);
-    if (seen.insert(weight.state).second)
-      weights.push_back(weight);
-  });
+  for (RunOp run : eval.getOps<RunOp>()) {
+    Operation *fragment = symbols.lookup(run.getFragment());
+    fragment->walk([&](EmbeddingOp op) {
+      for (const StateAxis table : traceToStates(op.getTable(), 0, symbols).states)
+        seen.insert(table.state);
+    });
+    fragment->walk([&](LinearOp op) {
+      const Origins origins = traceToStates(op.getWeight(), op.getInOut() ? 0 : 1, symbols);
+      if (origins.computed)
+        emitWarning(op.getLoc(), "asp cannot prune this layer's weight, which is computed and not "
+                                 "simply a parameter");
+      for (const StateAxis weight : origins.states)
+        if (seen.insert(weight.state).second)
+          weights.push_back(weight);
+    });
+  }
   return weights;
 }
 
@@ -123,11 +167,12 @@ struct Asp : impl::AspPassBase<Asp> {
              << "asp's mask is mask_1d, mask_2d_greedy or mask_2d_best, not '" << mask.getValue()
              << "'";
     const auto startup = findFunction(module, kStartupFunction);
-    if (failed(startup))
+    const auto eval = findFunction(module, kEvalFunction);
+    if (failed(startup) || failed(eval))
       return failure();
 
     SymbolTable symbols(module);
-    SmallVector<StateAxis> weights = findLinearWeights(module, symbols);
+    SmallVector<StateAxis> weights = findLinearWeights(*eval, symbols);
     llvm::erase_if(weights, [&](StateAxis weight) {
       return isExcluded(weight.state, exclude) ||
              cast<ShapedType>(weight.state.getType()).getDimSize(weight.axis) < kMinInputSize;
