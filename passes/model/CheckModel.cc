@@ -1,5 +1,6 @@
 #include "passes/Passes.h"
 #include "passes/support/Functions.h"
+#include "passes/support/Regions.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -45,21 +46,13 @@ LogicalResult checkOp(Operation *op) {
 
 /// The step needs the total weight before any forward pass, and on every pipeline stage.
 LogicalResult checkWeight(Value weight, SymbolTable &symbols) {
-  SetVector<Operation *> sources;
-  sources.insert(weight.getDefiningOp());
-  for (size_t next = 0; next < sources.size(); ++next) {
-    Operation *op = sources[next];
+  for (Operation *op : sourcesOf(weight)) {
     auto read = dyn_cast<ReadOp>(op);
     if (isa<Stochastic>(op) || (read && symbols.lookup<StateOp>(read.getSource()))) {
       auto error = emitError(weight.getLoc(), "the loss's weight may depend only on the inputs");
       error.attachNote(op->getLoc()) << "but it depends on this";
       return error;
     }
-    for (const Value operand : op->getOperands())
-      if (Operation *definition = operand.getDefiningOp())
-        sources.insert(definition);
-    for (Region &region : op->getRegions())
-      sources.insert(region.front().getTerminator());
   }
   return success();
 }

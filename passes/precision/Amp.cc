@@ -3,6 +3,7 @@
 #include "passes/precision/Casts.h"
 #include "passes/precision/LowValues.h"
 #include "passes/support/Functions.h"
+#include "passes/support/Regions.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -18,17 +19,8 @@ using Ops = DenseSet<Operation *>;
 
 /// The weight is a count, which must be exact.
 void keepWeight(func::FuncOp model, Ops &kept) {
-  if (model.getNumResults() < 2)
-    return;
-  SetVector<Operation *> sources;
-  sources.insert(returnOf(model)->getOperand(1).getDefiningOp());
-  for (size_t next = 0; next < sources.size(); ++next)
-    sources[next]->walk([&](Operation *op) {
-      kept.insert(op);
-      for (const Value operand : op->getOperands())
-        if (Operation *source = operand.getDefiningOp())
-          sources.insert(source);
-    });
+  if (model.getNumResults() > 1)
+    kept.insert_range(sourcesOf(returnOf(model)->getOperand(1)));
 }
 
 bool hasName(Operation *op, StringRef name) {

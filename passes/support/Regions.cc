@@ -19,6 +19,20 @@ SetVector<Value> capturedBy(Operation *op) {
   return captured;
 }
 
+SetVector<Operation *> sourcesOf(Value result) {
+  SetVector<Operation *> sources;
+  sources.insert(result.getDefiningOp());
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Operation *op = sources[next];
+    for (const Value operand : op->getOperands())
+      if (Operation *definition = operand.getDefiningOp())
+        sources.insert(definition);
+    for (Region &region : op->getRegions())
+      sources.insert(region.front().getTerminator());
+  }
+  return sources;
+}
+
 void buildRegion(TermBuilder &term, Region &region, TypeRange arguments,
                  function_ref<SmallVector<Value>(ValueRange)> build) {
   const OpBuilder::InsertionGuard guard(term);

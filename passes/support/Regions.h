@@ -13,6 +13,9 @@ llvm::SmallVector<mlir::Block *> blocksWithin(mlir::Block &block);
 /// The values from outside that the op's regions use.
 llvm::SetVector<mlir::Value> capturedBy(mlir::Operation *op);
 
+/// The ops that a result is computed from, its own first, through loops and branches too.
+llvm::SetVector<mlir::Operation *> sourcesOf(mlir::Value result);
+
 /// Gives an empty region a block with these arguments, and yields what `build` returns.
 void buildRegion(train::TermBuilder &term, mlir::Region &region, mlir::TypeRange arguments,
                  llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::ValueRange)> build);
