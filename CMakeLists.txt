@@ -13,6 +13,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(DtcTargets)
+include(DtcCuda)
 
 add_subdirectory(runtime)
 if(DTC_BUILD_COMPILER)
