@@ -5,6 +5,7 @@
 #include "dialects/dist/Dist.h"
 #include "passes/analysis/BatchLayout.h"
 #include "passes/support/Functions.h"
+#include "runtime/format/Mesh.h"
 #include "runtime/format/Version.h"
 
 #include <set>
@@ -27,7 +28,7 @@ static std::unique_ptr<format::StateT> describeState(StateOp op) {
   state->role = static_cast<format::Role>(op.getRole());
   state->like = op.getLike().value_or("").str();
   state->type = describeElement(type);
-  state->shape = type.getShape().vec();
+  state->whole_shape = state->shape = type.getShape().vec();
   state->offset = Addresses::ofDeclaration(op);
   state->loaded = isa<LoadedAttr>(op.getInitial());
   state->per_replica = op.getPerReplica();
@@ -58,18 +59,18 @@ static std::vector<uint8_t> bytesOf(DenseElementsAttr elements) {
   return {elements.getRawData().begin(), elements.getRawData().end()};
 }
 
-static void describeMemory(ModuleOp module, const BatchLayout &batch, format::ProgramT &program) {
+static void describeMemory(ModuleOp module, const BatchLayout &batch, format::StageT &stage) {
   for (const StateOp state : module.getOps<StateOp>())
-    program.states.push_back(describeState(state));
+    stage.states.push_back(describeState(state));
   for (const InputOp input : module.getOps<InputOp>())
-    program.inputs.push_back(describeInput(input, batch));
+    stage.inputs.push_back(describeInput(input, batch));
   std::set<int64_t> seen;
   module.walk([&](exec::ConstantOp op) {
     const int64_t offset = op.getOffsetAttr().getInt();
     if (!seen.insert(offset).second)
       return;
     format::ConstantT &constant =
-        *program.constants.emplace_back(std::make_unique<format::ConstantT>());
+        *stage.constants.emplace_back(std::make_unique<format::ConstantT>());
     constant.offset = offset;
     constant.bytes = bytesOf(op.getValue());
   });
@@ -85,32 +86,32 @@ std::unique_ptr<format::ProgramT> emitProgram(ModuleOp lowered) {
 
   auto program = std::make_unique<format::ProgramT>();
   program->version = format::programVersion();
-  program->replicas = static_cast<int>(batch->replicas);
+  program->mesh = format::replicated(static_cast<int>(batch->replicas));
   program->batch_size = batch->batchSize;
   program->micro_batch_size = batch->microBatchSize;
   program->slots = static_cast<int>(batch->slots);
-  describeMemory(lowered, *batch, *program);
+  format::StageT &stage = *program->stages.emplace_back(std::make_unique<format::StageT>());
+  describeMemory(lowered, *batch, stage);
 
   const auto offsetOf = [&](StringRef name) {
     return lowered->getAttrOfType<IntegerAttr>(name).getInt();
   };
-  program->arena_bytes = offsetOf(exec::kArenaBytesAttr);
-  program->host_offset = offsetOf(exec::kHostOffsetAttr);
+  stage.arena_bytes = offsetOf(exec::kArenaBytesAttr);
+  stage.host_offset = offsetOf(exec::kHostOffsetAttr);
 
   if (failed(findFunction(lowered, kStartupFunction)) ||
       failed(findFunction(lowered, kStepFunction)) || failed(findFunction(lowered, kEvalFunction)))
     return nullptr;
   CommandEmitter commands(lowered, batch->microBatchSize, offsetOf(exec::kScratchOffsetAttr));
   // In the order of kEntryPoints.
-  const std::array entries{&program->startup, &program->step, &program->eval, &program->refresh,
-                           &program->finish};
+  const std::array entries{&stage.startup, &stage.step, &stage.eval, &stage.refresh, &stage.finish};
   for (auto [name, entry] : llvm::zip_equal(kEntryPoints, entries))
     if (auto function = lowered.lookupSymbol<func::FuncOp>(name))
       *entry = commands.emit(function);
   auto code = commands.link();
   if (failed(code))
     return nullptr;
-  program->code = std::make_unique<format::CodeT>(std::move(*code));
+  stage.code = std::make_unique<format::CodeT>(std::move(*code));
   return program;
 }
 

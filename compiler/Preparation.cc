@@ -7,6 +7,7 @@
 #include "compiler/library/Mlp.h"
 #include "dtc/Error.h"
 #include "runtime/data/Data.h"
+#include "runtime/format/Stages.h"
 #include "runtime/io/Glob.h"
 
 #include <fnmatch.h>
@@ -163,7 +164,7 @@ void checkTokenWidth(const Job &job, const format::ProgramT &program) {
   constexpr std::int64_t kDefaultTokenValues = 1 << 16;
   if (job.data.tokens.empty() || job.data.tokenDtype)
     return;
-  for (const auto &input : program.inputs)
+  for (const format::InputT *input : format::inputsOf(program))
     for (const format::IndexBound &bound : input->bounds)
       if (bound.limit() > kDefaultTokenValues &&
           runtime::openData(*program.run->data).hasRawTokens())

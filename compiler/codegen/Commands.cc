@@ -77,7 +77,7 @@ std::optional<format::OperationUnion> CommandEmitter::describe(Operation *op) {
         format::AllReduceT reduce;
         reduce.type = describeElement(op.getView().getType());
         reduce.offset = addresses.of(op.getView());
-        reduce.count = countElements(shapeOf(op.getView()));
+        reduce.count = {countElements(shapeOf(op.getView())), false};
         if (const Value nonzeros = op.getNonzeros())
           reduce.nonzeros = static_cast<int64_t>(addresses.of(nonzeros));
         reduce.ticket = static_cast<int>(tickets.size());

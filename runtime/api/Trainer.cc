@@ -4,6 +4,7 @@
 #include "runtime/comm/Communicator.h"
 #include "runtime/executor/Session.h"
 #include "runtime/format/Sizes.h"
+#include "runtime/format/Stages.h"
 #include "runtime/io/Convert.h"
 #include "runtime/io/Weights.h"
 
@@ -39,11 +40,12 @@ void convert(DType from, std::span<const std::byte> source, DType to,
 class CallerBatch final : public runtime::BatchSource {
 public:
   CallerBatch(const Batch &batch, const format::ProgramT &program) : batch(batch) {
-    for (const auto &input : program.inputs) {
+    const std::vector<const format::InputT *> inputs = format::inputsOf(program);
+    for (const format::InputT *input : inputs) {
       const std::int64_t rows = checkedRows(*input);
-      if (input != program.inputs.front() && rows != rowCount)
+      if (input != inputs.front() && rows != rowCount)
         throw InputError(std::format("input '{}' has {} rows, but '{}' has {}", input->name, rows,
-                                     program.inputs.front()->name, rowCount));
+                                     inputs.front()->name, rowCount));
       rowCount = rows;
     }
     if (rowCount < 1 || rowCount > program.batch_size)
@@ -138,7 +140,7 @@ struct Trainer::Implementation {
   }
 
   const format::StateT &findParameter(std::string_view name) const {
-    for (const auto &state : session.program().states)
+    for (const auto &state : session.stage().states)
       if (format::isParameter(state->role) && state->name == name)
         return *state;
     throw InputError(std::format("the model has no parameter '{}'", name));
@@ -177,7 +179,7 @@ void Trainer::finish() {
 
 std::vector<std::string> Trainer::parameterNames() const {
   std::vector<std::string> names;
-  for (const auto &state : implementation->session.program().states)
+  for (const auto &state : implementation->session.stage().states)
     if (format::isParameter(state->role))
       names.push_back(state->name);
   return names;

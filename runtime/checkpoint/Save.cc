@@ -3,6 +3,7 @@
 #include "dtc/Error.h"
 #include "runtime/checkpoint/Checksum.h"
 #include "runtime/comm/Communicator.h"
+#include "runtime/format/Stages.h"
 #include "runtime/io/Convert.h"
 #include "runtime/io/Safetensors.h"
 
@@ -34,9 +35,9 @@ std::string pieceFileOf(int rank) { return std::format("rank-{}.safetensors", ra
 /// Widest first, so that every tensor in the file is aligned.
 States statesWrittenBy(int rank, const format::ProgramT &program) {
   States states;
-  for (const auto &state : program.states)
+  for (const format::StateT *state : format::statesOf(program))
     if (state->role != format::Role::Derived && (rank == 0 || state->per_replica))
-      states.push_back(state.get());
+      states.push_back(state);
   std::ranges::stable_sort(states, std::greater(),
                            [](const auto *state) { return byteWidth(toDType(state->type)); });
   return states;
@@ -159,7 +160,7 @@ fs::path saveCheckpoint(const fs::path &runFolder, Communicator &communicator,
   try {
     createFolder(folder);
     writeManifest({.step = step,
-                   .ranks = program.replicas,
+                   .ranks = format::rankCount(program.mesh),
                    .data = data,
                    .job = program.run->job_yaml,
                    .tensors = writeStates(folder, communicator, program, readState),

@@ -21,10 +21,14 @@ public:
   virtual int size() const = 0;
 
   virtual void barrier() = 0;
-  /// Replaces `bytes`, length included, with those of rank 0.
-  virtual void broadcast(std::vector<std::byte> &bytes) = 0;
+  /// Replaces `bytes`, length included, with those of rank `root`.
+  virtual void broadcast(std::vector<std::byte> &bytes, int root = 0) = 0;
   /// Rank 0 gets each rank's bytes, in rank order; their lengths may differ. Others get nothing.
   virtual std::vector<std::vector<std::byte>> gather(std::span<const std::byte> bytes) = 0;
+  /// One message between two different ranks, which both know its length. Messages arrive in order,
+  /// and `send` may wait for the `receive`.
+  virtual void send(int to, std::span<const std::byte> bytes) = 0;
+  virtual void receive(int from, std::span<std::byte> bytes) = 0;
 
   /// Starts to sum `values` over the ranks, in place. Each element is added up in fp32 in rank
   /// order and rounded once, so its bits depend neither on the rank nor on how tensors are packed

@@ -67,10 +67,10 @@ public:
     complete([&](MPI_Request *request) { return MPI_Ibarrier(world, request); });
   }
 
-  void broadcast(std::vector<std::byte> &bytes) override {
+  void broadcast(std::vector<std::byte> &bytes, int root) override {
     std::uint64_t length = bytes.size();
     const auto spread = [&](void *data, int count, MPI_Request *request) {
-      return MPI_Ibcast(data, count, MPI_BYTE, 0, world, request);
+      return MPI_Ibcast(data, count, MPI_BYTE, root, world, request);
     };
     transfer(std::span(&length, 1), spread);
     bytes.resize(length);
@@ -86,6 +86,18 @@ public:
     for (int sender = 1; sender < ranks; ++sender)
       all.push_back(receiveFrom(sender));
     return all;
+  }
+
+  void send(int to, std::span<const std::byte> bytes) override {
+    transfer(bytes, [&](const void *data, int count, MPI_Request *request) {
+      return MPI_Isend(data, count, MPI_BYTE, to, kGatherTag, world, request);
+    });
+  }
+
+  void receive(int from, std::span<std::byte> bytes) override {
+    transfer(bytes, [&](void *data, int count, MPI_Request *request) {
+      return MPI_Irecv(data, count, MPI_BYTE, from, kGatherTag, world, request);
+    });
   }
 
   void startAllReduce(const Summands &values, int ticket,
@@ -159,21 +171,15 @@ private:
 
   void sendToRoot(std::span<const std::byte> bytes) {
     const std::uint64_t length = bytes.size();
-    const auto send = [&](const void *data, int count, MPI_Request *request) {
-      return MPI_Isend(data, count, MPI_BYTE, 0, kGatherTag, world, request);
-    };
-    transfer(std::span(&length, 1), send);
-    transfer(bytes, send);
+    send(0, std::as_bytes(std::span(&length, 1)));
+    send(0, bytes);
   }
 
   std::vector<std::byte> receiveFrom(int sender) {
-    const auto receive = [&](void *data, int count, MPI_Request *request) {
-      return MPI_Irecv(data, count, MPI_BYTE, sender, kGatherTag, world, request);
-    };
     std::uint64_t length = 0;
-    transfer(std::span(&length, 1), receive);
+    receive(sender, std::as_writable_bytes(std::span(&length, 1)));
     std::vector<std::byte> bytes(length);
-    transfer(std::span(bytes), receive);
+    receive(sender, bytes);
     return bytes;
   }
 

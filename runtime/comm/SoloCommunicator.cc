@@ -1,10 +1,14 @@
 #include "runtime/comm/Communicator.h"
 
+#include "dtc/Error.h"
+
 #include <cstdio>
 #include <cstdlib>
 
 namespace dtc::runtime {
 namespace {
+
+[[noreturn]] void refusePeer() { throw Error("a job of one rank has no other to talk to"); }
 
 class SoloCommunicator final : public Communicator {
 public:
@@ -12,10 +16,12 @@ public:
   int size() const override { return 1; }
 
   void barrier() override {}
-  void broadcast(std::vector<std::byte> &bytes) override {}
+  void broadcast(std::vector<std::byte> &bytes, int root) override {}
   std::vector<std::vector<std::byte>> gather(std::span<const std::byte> bytes) override {
     return {{bytes.begin(), bytes.end()}};
   }
+  void send(int to, std::span<const std::byte> bytes) override { refusePeer(); }
+  void receive(int from, std::span<std::byte> bytes) override { refusePeer(); }
 
   void startAllReduce(const Summands &values, int ticket,
                       std::optional<std::size_t> nonzeros) override {}

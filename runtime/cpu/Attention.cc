@@ -31,9 +31,10 @@ public:
   }
 
   AttentionHead find(std::int64_t sequence, std::int64_t head) const {
-    const auto lineOf = [&](std::int64_t sequence) {
-      return ((sequence * attention.heads) + head) * attention.query_length;
+    const auto lineOf = [&](std::int64_t sequence, std::int64_t heads) {
+      return ((sequence * heads) + head) * attention.query_length;
     };
+    const std::int64_t allHeads = attention.all_heads > 0 ? attention.all_heads : attention.heads;
     return {.queries = attention.query_length,
             .keys = attention.key_length,
             .headSize = attention.head_size,
@@ -41,12 +42,13 @@ public:
             .causal = attention.causal,
             .dropout = attention.dropout,
             .randomKey = randomKey,
-            .firstLine = static_cast<std::uint64_t>(lineOf(firstSequence + sequence)),
+            .firstLine = static_cast<std::uint64_t>(lineOf(firstSequence + sequence, allHeads)),
             .query = rows(attention.query, sequence, head),
             .key = rows(attention.key, sequence, head / groupSize()),
             .value = rows(attention.value, sequence, head / groupSize()),
             .output = rows(attention.output, sequence, head),
-            .logSumExp = arena.at<float>(attention.log_sum_exp) + lineOf(sequence)};
+            .logSumExp =
+                arena.at<float>(attention.log_sum_exp) + lineOf(sequence, attention.heads)};
   }
 
 private:

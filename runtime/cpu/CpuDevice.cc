@@ -34,11 +34,11 @@ void checkNonzeros(const Summands &values, std::int64_t limit) {
 
 class CpuDevice final : public Device {
 public:
-  CpuDevice(const format::ProgramT &program, Communicator &communicator, int threads,
+  CpuDevice(const format::StageT &stage, Communicator &communicator, int threads,
             const CpuChoices &choices)
       : communicator(communicator),
-        host{Pages(program.arena_bytes, "the program's state and activations"),
-             loadCode(program.code.get()), choices, Team(threads), OneDnn(threads)} {}
+        host{Pages(stage.arena_bytes, "the program's state and activations"),
+             loadCode(stage.code.get()), choices, Team(threads), OneDnn(threads)} {}
 
   void upload(std::uint64_t offset, std::span<const std::byte> bytes) override {
     std::ranges::copy(bytes, host.arena.at<std::byte>(offset));
@@ -82,7 +82,7 @@ public:
 
   void startAllReduce(const format::AllReduceT &allReduce) override {
     const Summands values = {host.arena.at<std::byte>(allReduce.offset),
-                             static_cast<std::size_t>(allReduce.count),
+                             static_cast<std::size_t>(allReduce.count.count()),
                              format::toPrecision(allReduce.type)};
     std::optional<std::size_t> nonzeros;
     if (allReduce.nonzeros >= 0) {
@@ -104,9 +104,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<Device> createCpuDevice(const format::ProgramT &program, Communicator &communicator,
+std::unique_ptr<Device> createCpuDevice(const format::StageT &stage, Communicator &communicator,
                                         int threads, const CpuChoices &choices) {
-  return std::make_unique<CpuDevice>(program, communicator, threads, choices);
+  return std::make_unique<CpuDevice>(stage, communicator, threads, choices);
 }
 
 } // namespace dtc::runtime

@@ -5,6 +5,7 @@
 #include "runtime/cpu/CpuDevice.h"
 #include "runtime/executor/Validate.h"
 #include "runtime/format/Sizes.h"
+#include "runtime/format/Stages.h"
 
 #include <algorithm>
 #include <cstring>
@@ -53,26 +54,41 @@ const format::EntryPointT &require(const std::unique_ptr<format::EntryPointT> &e
   return *entry;
 }
 
+const format::StageT &checkedStage(const format::ProgramT &program,
+                                   const Communicator &communicator) {
+  validate(program);
+  if (const int ranks = format::rankCount(program.mesh); communicator.size() != ranks)
+    throw InputError(std::format("the program was compiled for {} rank(s), but runs on {}", ranks,
+                                 communicator.size()));
+  return format::stageOf(program, communicator.rank());
+}
+
 } // namespace
 
 struct Session::Implementation {
   Implementation(Program compiled, Communicator &communicator, int threads)
-      : owner(std::move(compiled)), program(owner.contents()), communicator(communicator) {
-    validate(program);
-    if (communicator.size() != program.replicas)
-      throw InputError(std::format("the program was compiled for {} rank(s), but runs on {}",
-                                   program.replicas, communicator.size()));
+      : owner(std::move(compiled)), program(owner.contents()), communicator(communicator),
+        stage(checkedStage(program, communicator)) {
     if (threads < 1 || threads > kMaxThreads)
       throw InputError(std::format("threads must be from 1 to {}, not {}", kMaxThreads, threads));
 
-    device = createCpuDevice(program, communicator, threads);
-    for (const auto &constant : program.constants)
+    device = createCpuDevice(stage, communicator, threads);
+    for (const auto &constant : stage.constants)
       device->upload(constant->offset, std::as_bytes(std::span(constant->bytes)));
+    for (const auto &state : stage.states)
+      if (state->coordinate) {
+        const std::int64_t value = coordinate(*state->coordinate);
+        device->upload(state->offset, std::as_bytes(std::span(&value, 1)));
+      }
     slots.resize(program.slots);
     std::size_t widestRow = 0;
-    for (const auto &input : program.inputs)
+    for (const format::InputT *input : format::inputsOf(program))
       widestRow = std::max(widestRow, format::rowBytes(*input));
     staging.resize(widestRow * program.micro_batch_size);
+  }
+
+  int coordinate(format::Axis axis) const {
+    return format::coordinateOf(program.mesh, communicator.rank(), axis);
   }
 
   /// The rows of the batch that its micro-batch number `index` covers.
@@ -83,8 +99,8 @@ struct Session::Implementation {
   }
 
   /// Reads and checks one input of a micro-batch. The result lasts until the next call.
-  std::span<const std::byte> stage(const BatchSource &batch, const format::InputT &input,
-                                   const Slot &slot) {
+  std::span<const std::byte> readRows(const BatchSource &batch, const format::InputT &input,
+                                      const Slot &slot) {
     const std::size_t rowBytes = format::rowBytes(input);
     for (std::int64_t row = 0; row < slot.rows; ++row) {
       const auto bytes = std::span(staging).subspan(row * rowBytes, rowBytes);
@@ -99,9 +115,10 @@ struct Session::Implementation {
       throw InputError(std::format("the batch has {} rows, but the program takes at most {}",
                                    batch.rows(), program.batch_size));
     for (std::int64_t index = 0; index < program.slots; ++index) {
-      slots[index] = microBatch(batch, (index * program.replicas) + communicator.rank());
-      for (const auto &input : program.inputs)
-        device->upload(input->slot_offsets[index], stage(batch, *input, slots[index]));
+      slots[index] =
+          microBatch(batch, (index * program.mesh.data()) + coordinate(format::Axis::Data));
+      for (const auto &input : stage.inputs)
+        device->upload(input->slot_offsets[index], readRows(batch, *input, slots[index]));
     }
   }
 
@@ -167,6 +184,9 @@ struct Session::Implementation {
     // An empty slot still joins its collectives.
     case Operation::AllReduce:
       return device->startAllReduce(*operation.AsAllReduce());
+    case Operation::Collective:
+    case Operation::Exchange:
+      throw Error("this runtime communicates by all-reduce alone");
     case Operation::Wait:
       return device->wait(operation.AsWait()->ticket);
     case Operation::NONE:
@@ -187,8 +207,8 @@ struct Session::Implementation {
   }
 
   void refresh() {
-    if (std::exchange(isStale, false) && program.refresh)
-      run(*program.refresh, "after");
+    if (std::exchange(isStale, false) && stage.refresh)
+      run(*stage.refresh, "after");
   }
 
   const Outputs &fetch(const format::EntryPointT &entry, Outputs &outputs) const {
@@ -199,7 +219,7 @@ struct Session::Implementation {
   }
 
   const Outputs &step(const BatchSource &batch) {
-    const format::EntryPointT &entry = require(program.step, "step");
+    const format::EntryPointT &entry = require(stage.step, "step");
     load(batch);
     refresh();
     ++steps;
@@ -210,7 +230,7 @@ struct Session::Implementation {
   }
 
   const Outputs &evaluate(const BatchSource &batch) {
-    const format::EntryPointT &entry = require(program.eval, "eval");
+    const format::EntryPointT &entry = require(stage.eval, "eval");
     load(batch);
     refresh();
     run(entry, "in the evaluation after");
@@ -220,6 +240,7 @@ struct Session::Implementation {
   Program owner;
   const format::ProgramT &program;
   Communicator &communicator;
+  const format::StageT &stage;
   std::unique_ptr<Device> device;
   std::vector<Slot> slots;
   std::vector<std::byte> staging;
@@ -237,10 +258,13 @@ Session::Session(Program program, Communicator &communicator, int threads)
 Session::~Session() = default;
 
 void Session::startUp() {
-  implementation->run(require(program().startup, "startup"), "after");
+  implementation->run(require(stage().startup, "startup"), "after");
   implementation->isStale = true;
-  implementation->refresh();
 }
+
+void Session::refresh() { implementation->refresh(); }
+
+void Session::resumeAfter(std::int64_t step) { implementation->steps = step; }
 
 const Outputs &Session::step(const BatchSource &batch) { return implementation->step(batch); }
 
@@ -249,17 +273,18 @@ const Outputs &Session::evaluate(const BatchSource &batch) {
 }
 
 void Session::finish() {
-  if (!program().finish)
+  if (!stage().finish)
     return;
   implementation->refresh();
-  implementation->run(*program().finish, "after");
+  implementation->run(*stage().finish, "after");
   implementation->isStale = true;
 }
 
 void Session::checkAllRows(const BatchSource &batch) {
   for (std::int64_t index = 0; index * program().micro_batch_size < batch.rows(); ++index)
-    for (const auto &input : program().inputs)
-      implementation->stage(batch, *input, implementation->microBatch(batch, index));
+    for (const auto &stage : program().stages)
+      for (const auto &input : stage->inputs)
+        implementation->readRows(batch, *input, implementation->microBatch(batch, index));
 }
 
 void Session::writeState(const format::StateT &state, std::size_t offset,
@@ -280,5 +305,11 @@ void Session::readState(const format::StateT &state, std::size_t offset,
 std::uint64_t Session::bytesSent() const { return implementation->bytesSent; }
 
 const format::ProgramT &Session::program() const { return implementation->program; }
+
+const format::StageT &Session::stage() const { return implementation->stage; }
+
+int Session::coordinate(format::Axis axis) const { return implementation->coordinate(axis); }
+
+Communicator &Session::communicator() const { return implementation->communicator; }
 
 } // namespace dtc::runtime

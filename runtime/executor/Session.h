@@ -33,7 +33,7 @@ using Outputs = std::map<std::string, float, std::less<>>;
 inline bool scalesLoss(const Outputs &step) { return step.contains("skipped"); }
 inline bool wasSkipped(const Outputs &step) { return scalesLoss(step) && step.at("skipped") != 0; }
 
-/// One rank's live copy of a program: its device, arena and state.
+/// One rank's live copy of its stage of a program: its device, arena and state.
 class Session {
 public:
   /// `communicator` must outlive the session, and have as many ranks as the program.
@@ -42,6 +42,10 @@ public:
 
   /// Runs the start-up program. Write the loaded states first.
   void startUp();
+  /// Brings the derived states up to date, if they lag. All ranks call it together.
+  void refresh();
+  /// Counts the steps in error messages on from `step`.
+  void resumeAfter(std::int64_t step);
   /// Both throw InputError, before anything runs, if a row breaks one of its input's bounds.
   /// Any other Error, such as a loop past its limit, may be this rank's alone, and the caller must
   /// then end the others. The outputs last until the next call of the same function.
@@ -52,8 +56,10 @@ public:
   /// Checks the other ranks' rows as well, so that a bad batch fails on all ranks alike.
   void checkAllRows(const BatchSource &batch);
 
-  /// `offset` counts bytes from the start of the state, so large tensors can go piece by piece.
-  /// Derived states catch up with a written parameter before they are next used.
+  /// `state` is one of `stage()`, and `offset` counts bytes from the start of this rank's piece, so
+  /// large tensors can go bit by bit. Derived states catch up with a written parameter before they
+  /// are next used. That may take communication, so all ranks that hold the parameter must write
+  /// it, if only no bytes of it.
   void writeState(const format::StateT &state, std::size_t offset,
                   std::span<const std::byte> bytes);
   void readState(const format::StateT &state, std::size_t offset, std::span<std::byte> bytes) const;
@@ -61,6 +67,11 @@ public:
   /// The busiest rank's payload in the last step.
   std::uint64_t bytesSent() const;
   const format::ProgramT &program() const;
+  /// What this rank runs and holds.
+  const format::StageT &stage() const;
+  /// This rank's place along `axis`.
+  int coordinate(format::Axis axis) const;
+  Communicator &communicator() const;
 
 private:
   struct Implementation;

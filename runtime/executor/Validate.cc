@@ -15,7 +15,7 @@ using namespace format;
 
 constexpr int kMaxTickets = 1 << 20;
 
-struct Axis {
+struct Dimension {
   std::int64_t size;
   std::int64_t stride = 1;
 };
@@ -33,30 +33,31 @@ std::int64_t floatWidth(ElementType type) { return widthOf(toPrecision(type)); }
 
 class Validator {
 public:
-  explicit Validator(const ProgramT &program) : program(program) {}
+  Validator(const ProgramT &program, const StageT &stage) : program(program), stage(stage) {}
 
   void run() {
-    require(program.replicas > 0 && program.micro_batch_size > 0 && program.slots > 0 &&
+    require(program.mesh.data() > 0 && program.micro_batch_size > 0 && program.slots > 0 &&
                 program.batch_size > 0,
             "has no room for a batch");
-    require((program.batch_size - 1) / program.micro_batch_size / program.replicas < program.slots,
+    require((program.batch_size - 1) / program.micro_batch_size / program.mesh.data() <
+                program.slots,
             "has too few slots for a batch");
-    for (const auto &state : program.states) {
+    for (const auto &state : stage.states) {
       subject = "state " + state->name;
       requireBytes(state->offset, byteSize(*state));
     }
-    for (const auto &input : program.inputs)
+    for (const auto &input : stage.inputs)
       check(*input);
     subject = "the offloaded part";
-    requireBytes(program.host_offset, 0);
+    requireBytes(stage.host_offset, 0);
     subject = "a constant";
-    for (const auto &constant : program.constants)
+    for (const auto &constant : stage.constants)
       requireBytes(constant->offset, constant->bytes.size());
-    check(program.startup.get(), "startup");
-    check(program.step.get(), "step");
-    check(program.eval.get(), "eval");
-    check(program.refresh.get(), "refresh");
-    check(program.finish.get(), "finish");
+    check(stage.startup.get(), "startup");
+    check(stage.step.get(), "step");
+    check(stage.eval.get(), "eval");
+    check(stage.refresh.get(), "refresh");
+    check(stage.finish.get(), "finish");
   }
 
 private:
@@ -66,7 +67,7 @@ private:
   }
 
   void requireBytes(std::uint64_t offset, std::uint64_t bytes) const {
-    require(offset <= program.arena_bytes && bytes <= program.arena_bytes - offset,
+    require(offset <= stage.arena_bytes && bytes <= stage.arena_bytes - offset,
             "reaches outside the arena");
   }
 
@@ -81,13 +82,13 @@ private:
     return product(extent.count(), extent.per_row() ? program.micro_batch_size : 1);
   }
 
-  void requireArray(std::uint64_t offset, const std::vector<Axis> &axes,
+  void requireArray(std::uint64_t offset, const std::vector<Dimension> &dimensions,
                     std::int64_t width = sizeof(float)) const {
-    for (const Axis &axis : axes)
-      if (axis.size == 0)
+    for (const Dimension &dimension : dimensions)
+      if (dimension.size == 0)
         return;
-    for (const Axis &axis : axes) {
-      const std::int64_t reach = product(product(axis.size - 1, axis.stride), width);
+    for (const Dimension &dimension : dimensions) {
+      const std::int64_t reach = product(product(dimension.size - 1, dimension.stride), width);
       requireBytes(offset, reach);
       offset += reach;
     }
@@ -159,6 +160,8 @@ private:
       return check(*operation.AsAllReduce(), scope);
     case Operation::Wait:
       return require(scope.openTickets.erase(operation.AsWait()->ticket) == 1, "waits for nothing");
+    case Operation::Collective:
+    case Operation::Exchange:
     case Operation::NONE:
       return;
     }
@@ -166,12 +169,12 @@ private:
 
   void check(const SweepT &sweep) const {
     const auto isInImage = [&](std::int64_t function) {
-      return function >= 0 && program.code && std::cmp_less(function, program.code->image.size());
+      return function >= 0 && stage.code && std::cmp_less(function, stage.code->image.size());
     };
     for (const auto &launch : sweep.launches) {
       require(isInImage(launch->function) && (launch->finish == -1 || isInImage(launch->finish)),
               "calls outside the code");
-      require(launch->grain > 0, "has empty tasks");
+      require(launch->grain > 0 || program.target != Target::Cpu, "has empty tasks");
       product(largest(launch->units), launch->unit_cost);
       for (std::uint64_t argument : launch->arguments)
         requireBytes(argument, 0);
@@ -183,11 +186,11 @@ private:
                                    std::int64_t (BatchLoop::*batchStride)() const) {
       require(matrix.row_stride() == 1 || matrix.column_stride() == 1,
               "has a matrix with no unit stride");
-      std::vector<Axis> axes = {{largest(rows), matrix.row_stride()},
-                                {largest(columns), matrix.column_stride()}};
+      std::vector<Dimension> dimensions = {{largest(rows), matrix.row_stride()},
+                                           {largest(columns), matrix.column_stride()}};
       for (const BatchLoop &loop : matmul.batch)
-        axes.push_back({largest(loop.extent()), (loop.*batchStride)()});
-      requireArray(matrix.offset(), axes, floatWidth(matmul.type));
+        dimensions.push_back({largest(loop.extent()), (loop.*batchStride)()});
+      requireArray(matrix.offset(), dimensions, floatWidth(matmul.type));
     };
     requireMatrix(matmul.a, matmul.m, matmul.k, &BatchLoop::a_stride);
     requireMatrix(matmul.b, matmul.k, matmul.n, &BatchLoop::b_stride);
@@ -223,6 +226,8 @@ private:
     require(attention.key_length > 0 &&
                 (!attention.causal || attention.query_length == attention.key_length),
             "has the wrong number of keys");
+    require(attention.all_heads == 0 || attention.all_heads >= attention.heads,
+            "has more heads than the whole model");
     requireLikeQuery(attention, attention.query);
     requireLikeQuery(attention, attention.output);
     requireLikeKey(attention, attention.key);
@@ -276,10 +281,10 @@ private:
   }
 
   void check(const AllReduceT &allReduce, Scope &scope) {
-    requireArray(allReduce.offset, {{allReduce.count}}, floatWidth(allReduce.type));
+    requireArray(allReduce.offset, {{largest(allReduce.count)}}, floatWidth(allReduce.type));
     if (allReduce.nonzeros >= 0)
       requireBytes(allReduce.nonzeros, sizeof(std::int64_t));
-    require(!scope.isInSlot || program.replicas == 1,
+    require(!scope.isInSlot || program.mesh.data() == 1,
             "is an all-reduce that a rank with an empty slot would skip");
     require(allReduce.ticket >= 0 && allReduce.ticket < kMaxTickets &&
                 usedTickets.insert(allReduce.ticket).second,
@@ -288,6 +293,7 @@ private:
   }
 
   const ProgramT &program;
+  const StageT &stage;
   std::string subject = "it";
   /// In this entry point.
   std::set<int> usedTickets;
@@ -295,6 +301,9 @@ private:
 
 } // namespace
 
-void validate(const format::ProgramT &program) { Validator(program).run(); }
+void validate(const format::ProgramT &program) {
+  for (const auto &stage : program.stages)
+    Validator(program, *stage).run();
+}
 
 } // namespace dtc::runtime

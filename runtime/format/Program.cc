@@ -1,8 +1,8 @@
 #include "dtc/Program.h"
 
 #include "dtc/Error.h"
-#include "runtime/format/Program_generated.h"
 #include "runtime/format/Serialize.h"
+#include "runtime/format/Stages.h"
 
 #include <unistd.h>
 
@@ -46,9 +46,9 @@ bool holdsSomethingElse(const fs::path &path) {
 
 Program::Program(std::shared_ptr<const format::ProgramT> contents) : shared(std::move(contents)) {}
 
-int Program::ranks() const { return shared->replicas; }
+int Program::ranks() const { return format::rankCount(shared->mesh); }
 
-std::uint64_t Program::plannedBytes() const { return shared->arena_bytes; }
+std::uint64_t Program::plannedBytes() const { return format::largestArenaBytes(*shared); }
 
 Program Program::load(const fs::path &file) {
   const auto cannotRead = [&](const std::string &cause) {

@@ -35,9 +35,13 @@ std::uint64_t checksumOf(std::span<const std::byte> file) {
 }
 
 std::size_t bulkBytes(const ProgramT &program) {
-  std::size_t bytes = program.code ? program.code->image.size() : 0;
-  for (const auto &constant : program.constants)
-    bytes += constant->bytes.size();
+  std::size_t bytes = 0;
+  for (const auto &stage : program.stages) {
+    if (stage->code)
+      bytes += stage->code->image.size() + stage->code->ptx.size();
+    for (const auto &constant : stage->constants)
+      bytes += constant->bytes.size();
+  }
   if (program.run)
     for (const auto &attachment : program.run->attachments)
       bytes += attachment->bytes.size();

@@ -51,7 +51,7 @@ void copyTensor(const TensorView &tensor, const MappedFile &file, const format::
 
 void loadWeights(Session &session) {
   std::map<std::string_view, const format::StateT *> states;
-  for (const auto &state : session.program().states)
+  for (const auto &state : session.stage().states)
     states.emplace(state->name, state.get());
 
   std::map<std::string_view, SafetensorsFile> files;

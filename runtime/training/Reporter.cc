@@ -1,6 +1,7 @@
 #include "runtime/training/Reporter.h"
 
 #include "runtime/format/Sizes.h"
+#include "runtime/format/Stages.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +12,7 @@ namespace dtc::runtime {
 namespace {
 
 bool isLanguageModel(const format::ProgramT &program) {
-  return std::ranges::any_of(program.inputs,
+  return std::ranges::any_of(format::inputsOf(program),
                              [](const auto &input) { return input->name == kInputIds; });
 }
 
@@ -21,9 +22,9 @@ std::string counted(std::int64_t count, std::string_view noun) {
 
 std::int64_t countParameters(const format::ProgramT &program) {
   std::int64_t count = 0;
-  for (const auto &state : program.states)
+  for (const format::StateT *state : format::statesOf(program))
     if (format::isParameter(state->role))
-      count += elementCount(state->shape);
+      count += elementCount(state->whole_shape);
   return count;
 }
 
@@ -56,11 +57,12 @@ Reporter::Reporter(const format::ProgramT &program, const Data &data, const RunF
 }
 
 void Reporter::announce(const Data &data, int threads) {
-  progress.note(std::format("device: cpu, {} of {}", counted(program.replicas, "rank"),
+  progress.note(std::format("device: cpu, {} of {}",
+                            counted(format::rankCount(program.mesh), "rank"),
                             counted(threads, "thread")));
   progress.note(std::format("model: {}, {:.1f} MiB planned per rank, compiled in {}",
                             counted(countParameters(program), "parameter"),
-                            std::ldexp(program.arena_bytes, -20),
+                            std::ldexp(format::largestArenaBytes(program), -20),
                             formatDuration(program.compile_seconds)));
   progress.note(std::format("data: {} to train on, {} held out",
                             counted(data.training.rows(), "row"), data.heldOut.rows()));
@@ -102,7 +104,7 @@ void Reporter::writeLine(const StepRecord &record) {
   }
   if (record.evalLoss)
     line.add("eval_loss", *record.evalLoss);
-  if (program.replicas > 1)
+  if (format::rankCount(program.mesh) > 1)
     line.add("bytes_sent", static_cast<std::int64_t>(record.bytesSent));
   line.add("epoch", record.epoch);
   line.add("step_seconds", toSeconds(record.end - record.begin));

@@ -1,6 +1,7 @@
 #include "runtime/training/Summary.h"
 
 #include "runtime/comm/Communicator.h"
+#include "runtime/format/Stages.h"
 
 #include <nlohmann/json.hpp>
 
@@ -28,7 +29,7 @@ std::string gatherSummary(Communicator &communicator, const format::ProgramT &pr
   const std::string own = OrderedJson{
       {"rank", communicator.rank()},
       {"threads", threads},
-      {"planned_bytes", program.arena_bytes},
+      {"planned_bytes", format::stageOf(program, communicator.rank()).arena_bytes},
       {"peak_rss_bytes",
        peakResidentBytes()}}.dump();
   const auto ranks = communicator.gather(std::as_bytes(std::span(own)));

@@ -4,6 +4,7 @@
 #include "runtime/checkpoint/Save.h"
 #include "runtime/comm/Communicator.h"
 #include "runtime/data/Batches.h"
+#include "runtime/format/Stages.h"
 #include "runtime/io/Weights.h"
 #include "runtime/training/Reporter.h"
 #include "runtime/training/Summary.h"
@@ -19,12 +20,13 @@ using Clock = Progress::Clock;
 
 /// The files may have changed since the program was compiled, so they are checked again.
 Data openCheckedData(const format::ProgramT &program) {
+  const std::vector<const format::InputT *> inputs = format::inputsOf(program);
   std::vector<std::string> names;
-  names.reserve(program.inputs.size());
-  for (const auto &input : program.inputs)
+  names.reserve(inputs.size());
+  for (const format::InputT *input : inputs)
     names.push_back(input->name);
   Data data = openData(*program.run->data, names);
-  for (const auto &input : program.inputs)
+  for (const format::InputT *input : inputs)
     data.check(*input);
   if (const std::int64_t limit = program.run->eval_rows; limit > 0)
     data.heldOut = data.heldOut.slice(0, std::min(limit, data.heldOut.rows()));

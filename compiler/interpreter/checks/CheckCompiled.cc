@@ -61,7 +61,7 @@ public:
 
   Report readStates() const override {
     Report report(1);
-    for (const auto &state : session.program().states) {
+    for (const auto &state : session.stage().states) {
       auto type = cast<ShapedType>(module.lookupSymbol<train::StateOp>(state->name).getType());
       std::vector<std::byte> bytes(type.getNumElements() * train::byteWidth(type.getElementType()));
       session.readState(*state, 0, bytes);
@@ -73,7 +73,7 @@ public:
   }
 
   void writeState(StringRef name, const Tensor &value) override {
-    for (const auto &state : session.program().states)
+    for (const auto &state : session.stage().states)
       if (state->name == name)
         session.writeState(*state, 0, value.bytes());
   }

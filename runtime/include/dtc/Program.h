@@ -21,7 +21,7 @@ public:
 
   /// How many processes must run it together.
   int ranks() const;
-  /// What each rank allocates for state, activations and buffers.
+  /// The most that any rank allocates for state, activations and buffers.
   std::uint64_t plannedBytes() const;
 
   /// For dtc's own use: the schema is private and changes between releases.

@@ -2,6 +2,7 @@
 #include "runtime/checkpoint/Export.h"
 #include "runtime/checkpoint/Save.h"
 #include "runtime/comm/Communicator.h"
+#include "runtime/format/Stages.h"
 #include "runtime/training/MetricsLog.h"
 #include "runtime/training/Progress.h"
 #include "runtime/training/RunFolder.h"
@@ -29,7 +30,7 @@ struct SavedRun {
     addState("b", Role::Frozen, ElementType::F32, {1}, bytesOf<float>({1.5}));
     addState("b:moment", Role::Optimizer, ElementType::F32, {1}, bytesOf<float>({-2})).like = "b";
     addState("step", Role::Counter, ElementType::I64, {}, bytesOf<std::int64_t>({9}));
-    program.replicas = 2;
+    program.mesh = format::replicated(2);
     program.run = std::make_unique<format::RunT>();
     program.run->job_yaml = "train: {steps: 9}\n";
     const std::string config = R"({"n_layer": 2, "torch_dtype": "float16"})";
@@ -41,11 +42,11 @@ struct SavedRun {
 
   format::StateT &addState(const char *name, Role role, ElementType type, Shape shape,
                            std::string bytes) {
-    format::StateT &state = *program.states.emplace_back(new format::StateT);
+    format::StateT &state = *stage.states.emplace_back(new format::StateT);
     state.name = name;
     state.role = role;
     state.type = type;
-    state.shape = std::move(shape);
+    state.whole_shape = state.shape = std::move(shape);
     values[name] = std::move(bytes);
     return state;
   }
@@ -71,6 +72,7 @@ struct SavedRun {
   std::vector<float> weight;
   std::map<std::string, std::string> values;
   format::ProgramT program;
+  format::StageT &stage = *program.stages.emplace_back(new format::StageT);
   fs::path checkpoint;
 };
 
@@ -140,7 +142,7 @@ TEST_CASE_METHOD(SavedRun, "16-bit and boolean state is saved, and derived state
 
 TEST_CASE_METHOD(SavedRun, "each rank saves the state that is its own", "[.mpi]") {
   const auto communicator = createMpiCommunicator();
-  program.replicas = communicator->size();
+  program.mesh = format::replicated(communicator->size());
   const auto own = static_cast<float>(10 + communicator->rank());
   addState("local", Role::Parameter, ElementType::F32, {1}, bytesOf<float>({own})).per_replica =
       true;
@@ -154,7 +156,7 @@ TEST_CASE_METHOD(SavedRun, "each rank saves the state that is its own", "[.mpi]"
   const Checkpoint reader(folder);
   for (const SavedTensor &tensor : reader.manifest().tensors) {
     const bool isOwn = tensor.name == "local" || tensor.name == "trips";
-    CHECK(tensor.replicas == (isOwn ? program.replicas : 1));
+    CHECK(tensor.replicas == (isOwn ? communicator->size() : 1));
     for (int replica = 0; isOwn && replica < tensor.replicas; ++replica) {
       std::vector<float> saved;
       reader.read(tensor, [&](auto chunk) { saved = elementsOf<float>(chunk); }, replica);

@@ -1,7 +1,7 @@
 #include "runtime/training/Training.h"
 #include "runtime/checkpoint/Export.h"
 #include "runtime/comm/Communicator.h"
-#include "runtime/format/Program_generated.h"
+#include "runtime/format/Mesh.h"
 #include "runtime/io/Json.h"
 #include "test/unit/io/Scratch.h"
 
@@ -20,17 +20,18 @@ namespace {
 /// its weight is its first count.
 struct EchoJob {
   EchoJob() {
-    program->replicas = program->slots = 1;
+    program->mesh = format::replicated(1);
+    program->slots = 1;
     program->batch_size = program->micro_batch_size = 2;
-    program->arena_bytes = 256;
-    program->code = std::make_unique<format::CodeT>();
-    program->startup = std::make_unique<format::EntryPointT>();
+    stage.arena_bytes = 256;
+    stage.code = std::make_unique<format::CodeT>();
+    stage.startup = std::make_unique<format::EntryPointT>();
     for (const auto &[name, offset] : {std::pair{"x", 0U}, {"count", 64U}}) {
-      format::InputT &input = *program->inputs.emplace_back(new format::InputT);
+      format::InputT &input = *stage.inputs.emplace_back(new format::InputT);
       input.name = name;
       input.slot_offsets = {offset};
     }
-    for (auto *entry : {&program->step, &program->eval}) {
+    for (auto *entry : {&stage.step, &stage.eval}) {
       *entry = std::make_unique<format::EntryPointT>();
       for (const auto &[name, offset] :
            {std::pair{"loss", 0U}, {"weight", 64U}, {"grad_norm", 64U}}) {
@@ -44,9 +45,9 @@ struct EchoJob {
   }
 
   void addWeight() {
-    format::StateT &state = *program->states.emplace_back(new format::StateT);
+    format::StateT &state = *stage.states.emplace_back(new format::StateT);
     state.name = "w";
-    state.shape = {2};
+    state.whole_shape = state.shape = {2};
     state.offset = 128;
     state.loaded = true;
     format::WeightSourceT &source = *program->weights.emplace_back(new format::WeightSourceT);
@@ -90,6 +91,7 @@ struct EchoJob {
   Scratch scratch;
   fs::path out = scratch / "run";
   std::shared_ptr<format::ProgramT> program = std::make_shared<format::ProgramT>();
+  format::StageT &stage = *program->stages.emplace_back(new format::StageT);
 };
 
 } // namespace
@@ -121,7 +123,7 @@ TEST_CASE_METHOD(EchoJob, "a non-finite loss ends the run after its line") {
 
 TEST_CASE_METHOD(EchoJob, "with loss scaling a non-finite loss is logged, and the run goes on") {
   for (const auto &[name, offset] : {std::pair{"loss_scale", 64U}, {"skipped", 0U}})
-    *program->step->outputs.emplace_back(new format::OutputT) = {.name = name, .offset = offset};
+    *stage.step->outputs.emplace_back(new format::OutputT) = {.name = name, .offset = offset};
   writeRows({0, 2, INFINITY, 4, 5, 6});
   run();
   CHECK(column("loss") == Numbers{0, -1, 0});
@@ -133,15 +135,15 @@ TEST_CASE_METHOD(EchoJob, "with loss scaling a non-finite loss is logged, and th
 
 TEST_CASE_METHOD(EchoJob, "the finish comes before the last evaluation and the checkpoint") {
   // It copies the second weight over the first, which is also the held-out loss.
-  program->finish = std::make_unique<format::EntryPointT>();
-  program->finish->commands.emplace_back(new format::CommandT)
+  stage.finish = std::make_unique<format::EntryPointT>();
+  stage.finish->commands.emplace_back(new format::CommandT)
       ->operation.Set(format::TapeCopyT{.rows = {1, false},
                                         .entries = 1,
                                         .entry_bytes = 4,
                                         .tape = 132,
                                         .index = 192,
                                         .value = 128});
-  program->eval->outputs.front()->offset = 128;
+  stage.eval->outputs.front()->offset = 128;
   program->run->eval_every = 2;
   run();
   CHECK(column("eval_loss") == Numbers{1, -2});

@@ -27,10 +27,10 @@ public:
   /// `type` is that of the operands that need not be fp32.
   Bench(const runtime::CpuChoices &choices, int threads, ElementType type = ElementType::F32)
       : type(type), operands{.start = kOperandsStart, .precision = format::toPrecision(type)} {
-    format::ProgramT program;
-    program.arena_bytes = 2 * kOperandsStart;
-    program.code = trampolines();
-    device = runtime::createCpuDevice(program, *communicator, threads, choices);
+    format::StageT stage;
+    stage.arena_bytes = 2 * kOperandsStart;
+    stage.code = trampolines();
+    device = runtime::createCpuDevice(stage, *communicator, threads, choices);
   }
 
   /// Random values of `type`, followed by a few more so that what comes next is not aligned.

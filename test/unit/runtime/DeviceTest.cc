@@ -85,7 +85,7 @@ TEST_CASE("a tape takes and gives back one entry of each row") {
 
 TEST_CASE("a sparse all-reduce refuses more values than were promised") {
   Bench bench({}, 1, eachFloatType());
-  AllReduceT allReduce = {.type = bench.type, .count = 5};
+  AllReduceT allReduce = {.type = bench.type, .count = fixed(5)};
   withType(toPrecision(bench.type), [&]<typename T>() {
     allReduce.offset =
         bench.place(std::vector{T(), narrow<T>(-0.F), narrow<T>(NAN), T(), narrow<T>(1)});

@@ -47,15 +47,16 @@ LoopT makeLoop(const char *name, std::uint64_t flag, std::int64_t maxTrips) {
 struct Script {
   explicit Script(int replicas = 1) {
     program->version = programVersion();
-    program->batch_size = program->replicas = replicas;
+    program->mesh = replicated(replicas);
+    program->batch_size = replicas;
     program->micro_batch_size = program->slots = 1;
-    program->arena_bytes = sizeof(Memory);
-    program->code = trampolines();
+    stage.arena_bytes = sizeof(Memory);
+    stage.code = trampolines();
     setConstant(offsetof(Memory, kernel), HostKernel{callAction});
-    append(program->states) = {.name = "weight", .offset = offsetof(Memory, weight)};
-    append(program->inputs) = {.name = "x", .slot_offsets = {offsetof(Memory, x)}};
-    program->startup = std::make_unique<EntryPointT>();
-    for (auto *entry : {&program->step, &program->eval}) {
+    append(stage.states) = {.name = "weight", .offset = offsetof(Memory, weight)};
+    append(stage.inputs) = {.name = "x", .slot_offsets = {offsetof(Memory, x)}};
+    stage.startup = std::make_unique<EntryPointT>();
+    for (auto *entry : {&stage.step, &stage.eval}) {
       *entry = std::make_unique<EntryPointT>();
       for (const char *name : {"loss", "grad_norm", "learning_rate", "weight"})
         append((*entry)->outputs) = {.name = name, .offset = offsetof(Memory, count)};
@@ -65,7 +66,7 @@ struct Script {
   template <typename T>
   void setConstant(std::uint64_t offset, T value) const {
     const auto *bytes = reinterpret_cast<const std::uint8_t *>(&value);
-    append(program->constants) = {.offset = offset, .bytes = {bytes, bytes + sizeof value}};
+    append(stage.constants) = {.offset = offset, .bytes = {bytes, bytes + sizeof value}};
   }
 
   void act(Commands &commands, void (*action)(Memory &), int slot = -1) {
@@ -99,14 +100,15 @@ struct Script {
     addCommand(commands, -1, WaitT{.ticket = allReduce.ticket});
   }
 
-  Commands &step() const { return program->step->commands; }
+  Commands &step() const { return stage.step->commands; }
   Trainer start() const { return Trainer(Program(program)); }
 
   std::shared_ptr<ProgramT> program = std::make_shared<ProgramT>();
+  StageT &stage = append(program->stages);
   std::size_t actions = 0;
 };
 
-const AllReduceT kSumOfCounts = {.offset = offsetof(Memory, count), .count = 1};
+const AllReduceT kSumOfCounts = {.offset = offsetof(Memory, count), .count = fixed(1)};
 
 StepResult stepOn(Trainer &trainer, const std::vector<float> &x) {
   return trainer.step({{"x", {x, {std::ssize(x)}}}});
@@ -118,7 +120,7 @@ Evaluation evaluateOn(Trainer &trainer, const std::vector<float> &x) {
 
 TEST_CASE_METHOD(Script, "nested loops take as many trips as the data asks, up to their limit") {
   step() = countPairs();
-  program->eval = std::make_unique<EntryPointT>(*program->step);
+  stage.eval = std::make_unique<EntryPointT>(*stage.step);
   Trainer trainer = start();
   CHECK_FAILS(evaluateOn(trainer, {6}), "max_trips of 5, before the first step");
   CHECK(stepOn(trainer, {4}).loss == 4);
@@ -172,9 +174,9 @@ TEST_CASE("the bytes sent follow the branch taken and the sparsity", "[.mpi]") {
     m.gradient[7] = 3;
   });
   BranchT branch = branchOn(offsetof(Memory, outerFlag));
-  Script::addSum(
-      branch.if_set,
-      {.nonzeros = offsetof(Memory, nonzeros), .offset = offsetof(Memory, gradient), .count = 96});
+  Script::addSum(branch.if_set, {.nonzeros = offsetof(Memory, nonzeros),
+                                 .offset = offsetof(Memory, gradient),
+                                 .count = fixed(96)});
   script.act(branch.if_set, [](Memory &m) { m.count = m.gradient[7]; });
   script.act(branch.otherwise, [](Memory &m) { m.count = -1; });
   addCommand(script.step(), -1, std::move(branch));
@@ -248,12 +250,12 @@ TEST_CASE_METHOD(Script, "the deepest nesting survives a file, and a deeper one 
 }
 
 TEST_CASE_METHOD(Script, "derived state follows start-up, a written parameter, and the finish") {
-  program->refresh = std::make_unique<EntryPointT>();
-  program->finish = std::make_unique<EntryPointT>();
-  act(program->startup->commands, [](Memory &m) { m.weight = 3; });
-  act(program->refresh->commands, [](Memory &m) { m.derived = 2 * m.weight; });
-  act(program->finish->commands, [](Memory &m) { ++m.weight; });
-  for (auto *commands : {&step(), &program->eval->commands})
+  stage.refresh = std::make_unique<EntryPointT>();
+  stage.finish = std::make_unique<EntryPointT>();
+  act(stage.startup->commands, [](Memory &m) { m.weight = 3; });
+  act(stage.refresh->commands, [](Memory &m) { m.derived = 2 * m.weight; });
+  act(stage.finish->commands, [](Memory &m) { ++m.weight; });
+  for (auto *commands : {&step(), &stage.eval->commands})
     act(*commands, [](Memory &m) { m.count = m.derived; });
 
   Trainer trainer = start();
@@ -266,8 +268,8 @@ TEST_CASE_METHOD(Script, "derived state follows start-up, a written parameter, a
 }
 
 TEST_CASE_METHOD(Script, "a step's result tells of loss scaling") {
-  append(program->step->outputs) = {.name = "loss_scale", .offset = offsetof(Memory, scale)};
-  append(program->step->outputs) = {.name = "skipped", .offset = offsetof(Memory, x)};
+  append(stage.step->outputs) = {.name = "loss_scale", .offset = offsetof(Memory, scale)};
+  append(stage.step->outputs) = {.name = "skipped", .offset = offsetof(Memory, x)};
   setConstant(offsetof(Memory, scale), 128.F);
   Trainer trainer = start();
   CHECK(stepOn(trainer, {0}).lossScale == 128);

@@ -39,40 +39,42 @@ void weighRows(void *const *arguments, const Slot *slot, std::int64_t begin, std
 std::shared_ptr<ProgramT> makeProgram(int replicas = 1) {
   auto program = std::make_shared<ProgramT>();
   program->version = programVersion();
-  program->replicas = replicas;
+  program->mesh = replicated(replicas);
   program->batch_size = replicas * kSlots * kMicroBatch;
   program->micro_batch_size = kMicroBatch;
   program->slots = kSlots;
-  program->arena_bytes = 256;
-  program->code = trampolines();
+  StageT &stage = append(program->stages);
+  stage.arena_bytes = 256;
+  stage.code = trampolines();
 
   const HostKernel kernel = weighRows;
   const auto *address = reinterpret_cast<const std::uint8_t *>(&kernel);
-  append(program->constants) = {.offset = kKernel, .bytes = {address, address + sizeof kernel}};
-  append(program->states) = {.name = "table", .shape = {3}, .offset = kTable};
-  append(program->states) = {.name = "sums", .role = Role::Counter, .shape = {2}, .offset = kSums};
-  append(program->inputs) = {.name = "ids",
-                             .type = ElementType::I64,
-                             .slot_offsets = {kIds, kIds + 16},
-                             .bounds = {{0, 1, 3, true}}};
+  append(stage.constants) = {.offset = kKernel, .bytes = {address, address + sizeof kernel}};
+  append(stage.states) = {.name = "table", .shape = {3}, .whole_shape = {3}, .offset = kTable};
+  append(stage.states) = {
+      .name = "sums", .role = Role::Counter, .shape = {2}, .whole_shape = {2}, .offset = kSums};
+  append(stage.inputs) = {.name = "ids",
+                          .type = ElementType::I64,
+                          .slot_offsets = {kIds, kIds + 16},
+                          .bounds = {{0, 1, 3, true}}};
 
   EntryPointT step;
   for (int slot = 0; slot < kSlots; ++slot) {
     const std::uint64_t sum = kSums + (slot * sizeof(float));
     SweepT sweep;
-    sweep.launches.push_back(makeLaunch(
-        {kKernel, kTable, program->inputs[0]->slot_offsets[slot], sum}, perRow(1), kMicroBatch));
+    sweep.launches.push_back(makeLaunch({kKernel, kTable, stage.inputs[0]->slot_offsets[slot], sum},
+                                        perRow(1), kMicroBatch));
     addCommand(step.commands, slot, std::move(sweep));
     addCommand(step.commands, slot, ZeroIfEmptyT{.offset = sum, .bytes = sizeof(float)});
-    addCommand(step.commands, slot, AllReduceT{.offset = sum, .count = 1, .ticket = slot});
-    addCommand(step.commands, slot, WaitT{.ticket = slot});
+    addCommand(step.commands, -1, AllReduceT{.offset = sum, .count = fixed(1), .ticket = slot});
+    addCommand(step.commands, -1, WaitT{.ticket = slot});
   }
   append(step.outputs) = {.name = "loss", .offset = kSums};
   for (const char *name : {"grad_norm", "learning_rate", "weight"})
     append(step.outputs) = {.name = name, .offset = kSums + sizeof(float)};
-  program->startup = std::make_unique<EntryPointT>();
-  program->step = std::make_unique<EntryPointT>(step);
-  program->eval = std::make_unique<EntryPointT>(step);
+  stage.startup = std::make_unique<EntryPointT>();
+  stage.step = std::make_unique<EntryPointT>(step);
+  stage.eval = std::make_unique<EntryPointT>(step);
   return program;
 }
 
@@ -144,11 +146,12 @@ TEST_CASE("a program that cannot run here is refused before it starts") {
   CHECK_REFUSED(makeTrainer(2), "mpiexec -n 2");
   const std::shared_ptr<ProgramT> program = makeProgram();
   CHECK_REFUSED(Trainer(Program(program), {.threads = -1}), "threads");
-  program->code->features = {"avx9000"};
+  StageT &stage = *program->stages.front();
+  stage.code->features = {"avx9000"};
   CHECK_REFUSED(Trainer(Program(program)), "avx9000, which this one lacks; recompile");
-  program->step->commands.pop_back();
+  stage.step->commands.pop_back();
   CHECK_REFUSED(Trainer(Program(program)), "never waits");
-  program->step->commands[2]->operation.AsAllReduce()->count = 33;
+  stage.step->commands[2]->operation.AsAllReduce()->count = fixed(33);
   CHECK_REFUSED(Trainer(Program(program)), "command 2 of step reaches outside the arena");
 }
 

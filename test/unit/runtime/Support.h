@@ -3,7 +3,7 @@
 
 #include "dtc/Error.h"
 #include "runtime/format/KernelAbi.h"
-#include "runtime/format/Program_generated.h"
+#include "runtime/format/Mesh.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_exception.hpp>

@@ -1,0 +1,46 @@
+// A program's stages, seen together.
+#pragma once
+
+#include "runtime/format/Mesh.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <set>
+#include <string_view>
+#include <vector>
+
+namespace dtc::format {
+
+inline const StageT &stageOf(const ProgramT &program, int rank) {
+  return *program.stages.at(stageOf(program.mesh, rank));
+}
+
+/// Of the declarations in all stages' `list`, the first of each name.
+template <typename T>
+std::vector<const T *> firstOfEachName(const ProgramT &program,
+                                       std::vector<std::unique_ptr<T>> StageT::*list) {
+  std::set<std::string_view> seen;
+  std::vector<const T *> declarations;
+  for (const auto &stage : program.stages)
+    for (const auto &declaration : (*stage).*list)
+      if (seen.insert(declaration->name).second)
+        declarations.push_back(declaration.get());
+  return declarations;
+}
+
+inline std::vector<const InputT *> inputsOf(const ProgramT &program) {
+  return firstOfEachName(program, &StageT::inputs);
+}
+
+inline std::vector<const StateT *> statesOf(const ProgramT &program) {
+  return firstOfEachName(program, &StageT::states);
+}
+
+inline std::uint64_t largestArenaBytes(const ProgramT &program) {
+  std::uint64_t bytes = 0;
+  for (const auto &stage : program.stages)
+    bytes = std::max(bytes, stage->arena_bytes);
+  return bytes;
+}
+
+} // namespace dtc::format
