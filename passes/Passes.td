@@ -147,6 +147,11 @@ def ScheduleMicroBatchesPass : Dtc_Pass<"schedule-micro-batches"> {
 
 def LocalizePass : Dtc_Pass<"localize"> {
   let summary = "Makes types those of one rank, with no placement";
+  let description = [{
+    A split that is not even is padded. Padding may hold anything while it is computed on, so
+    reductions mask it and states get zeros there. Ops that care where their piece lies learn it from
+    the rank's coordinate.
+  }];
 }
 
 def BucketReductionsPass : Dtc_Pass<"bucket-reductions"> {

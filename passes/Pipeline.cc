@@ -164,34 +164,42 @@ void buildTrainingStep(OpPassManager &passes, const PipelineSettings &job) {
 /// PipelineSettings, as text.
 struct Options : PassPipelineOptions<Options> {
   PipelineSettings settings() const {
-    return {batchSize,
-            microBatchSize,
-            replicas,
-            seed,
-            {frozen.begin(), frozen.end()},
-            optimizer,
-            momentum,
-            nesterov,
-            beta1,
-            beta2,
-            epsilon,
-            weightDecay,
-            l1,
-            {excludeFromWeightDecay.begin(), excludeFromWeightDecay.end()},
-            clip,
-            clipLimit,
-            learningRate,
-            schedule,
-            minLearningRate,
-            warmupSteps,
-            decayStart,
-            decaySteps,
-            amp.empty() ? std::nullopt
-                        : std::optional(AmpSettings{
-                              .dtype = amp, .level = ampLevel, .initLossScaling = lossScale}),
-            recompute
-                ? std::optional(RecomputeSettings{.offload = offload, .memoryBudget = memoryBudget})
-                : std::nullopt};
+    PipelineSettings job{
+        batchSize,
+        microBatchSize,
+        replicas,
+        seed,
+        {frozen.begin(), frozen.end()},
+        optimizer,
+        momentum,
+        nesterov,
+        beta1,
+        beta2,
+        epsilon,
+        weightDecay,
+        l1,
+        {excludeFromWeightDecay.begin(), excludeFromWeightDecay.end()},
+        clip,
+        clipLimit,
+        learningRate,
+        schedule,
+        minLearningRate,
+        warmupSteps,
+        decayStart,
+        decaySteps,
+        amp.empty() ? std::nullopt
+                    : std::optional(AmpSettings{
+                          .dtype = amp, .level = ampLevel, .initLossScaling = lossScale}),
+        recompute
+            ? std::optional(RecomputeSettings{.offload = offload, .memoryBudget = memoryBudget})
+            : std::nullopt};
+    job.tensorRanks = tensorRanks;
+    job.sequenceParallel = sequenceParallel;
+    job.stages = stages;
+    job.pipelining = {scheduleMode, chunks};
+    if (zeroStage != 0)
+      job.sharding = {zeroStage, shardingDegree, segmentBytes, shardingOffload};
+    return job;
   }
 
   PipelineSettings defaults;
@@ -226,6 +234,18 @@ struct Options : PassPipelineOptions<Options> {
   Option<bool> recompute{*this, "recompute", llvm::cl::init(false)};
   Option<bool> offload{*this, "recompute-offload", llvm::cl::init(false)};
   Option<uint64_t> memoryBudget{*this, "recompute-budget", llvm::cl::init(0)};
+  Option<int64_t> tensorRanks{*this, "tensor", llvm::cl::init(1)};
+  Option<bool> sequenceParallel{*this, "sequence", llvm::cl::init(false)};
+  Option<int64_t> stages{*this, "stages", llvm::cl::init(1)};
+  Option<std::string> scheduleMode{*this, "schedule-mode",
+                                   llvm::cl::init(defaults.pipelining.mode)};
+  Option<int64_t> chunks{*this, "chunks", llvm::cl::init(1)};
+  /// 0 for no sharding.
+  Option<int64_t> zeroStage{*this, "zero", llvm::cl::init(0)};
+  Option<int64_t> shardingDegree{*this, "sharding-degree", llvm::cl::init(0)};
+  Option<int64_t> segmentBytes{*this, "segment-bytes",
+                               llvm::cl::init(ShardingSettings().segmentBytes)};
+  Option<bool> shardingOffload{*this, "sharding-offload", llvm::cl::init(false)};
 };
 
 } // namespace

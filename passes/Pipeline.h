@@ -77,6 +77,22 @@ struct AspSettings {
   std::vector<std::string> exclude;
 };
 
+struct ShardingSettings {
+  /// ZeRO's: 1, 2 or 3.
+  std::int64_t stage = 3;
+  /// A divisor of the replicas, or 0 for all of them.
+  std::int64_t degree = 0;
+  std::int64_t segmentBytes = std::int64_t{32} << 20;
+  bool offload = false;
+};
+
+struct PipeliningSettings {
+  /// FThenB, 1F1B, interleaved or zero_bubble.
+  std::string mode = "1F1B";
+  /// The parts of the model on each stage. More than one needs `interleaved`.
+  std::int64_t chunks = 1;
+};
+
 /// What the default pipeline needs to know of a job. Names are spelled as in the job file.
 struct PipelineSettings {
   std::int64_t batchSize = 1;
@@ -117,6 +133,12 @@ struct PipelineSettings {
   std::optional<DgcSettings> dgc{};
   std::optional<LocalSgdSettings> localSgd{};
   std::optional<AspSettings> asp{};
+
+  std::int64_t tensorRanks = 1;
+  bool sequenceParallel = false;
+  std::int64_t stages = 1;
+  PipeliningSettings pipelining{};
+  std::optional<ShardingSettings> sharding{};
 };
 
 /// Adds the passes that take a model to buffers at fixed offsets, ready for code generation.

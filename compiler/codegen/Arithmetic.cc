@@ -7,7 +7,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -150,6 +149,37 @@ static Value reduceAngle(Emitter &b, Value angle) {
                   getElementTypeOrSelf(angle));
 }
 
+static Value xorShift(Emitter &b, Value x, int64_t bits) {
+  return b.create<arith::XOrIOp>(x, shiftRight(b, x, bits));
+}
+
+template <typename Unsigned>
+static Value multiply(Emitter &b, Value x, Unsigned factor) {
+  return b.create<arith::MulIOp>(
+      x, integerLike(b, x.getType(), static_cast<std::make_signed_t<Unsigned>>(factor)));
+}
+
+static Value emitDeriveKey(Emitter &b, Value key, Value number) {
+  const Value position = b.create<arith::AddIOp>(number, integerLike(b, number.getType(), 1));
+  Value x = b.create<arith::AddIOp>(key, multiply(b, position, random::kGolden));
+  x = multiply(b, xorShift(b, x, 30), random::kWideMultipliers[0]);
+  x = multiply(b, xorShift(b, x, 27), random::kWideMultipliers[1]);
+  return xorShift(b, x, 31);
+}
+
+static Value emitUniform(Emitter &b, Value lineKey, Value column) {
+  const auto lowHalf = [&](Value wide) -> Value {
+    return b.create<arith::TruncIOp>(withElement(wide.getType(), b.getI32Type()), wide);
+  };
+  Value x = b.create<arith::AddIOp>(lowHalf(column), lowHalf(lineKey));
+  x = multiply(b, xorShift(b, x, 17), random::kNarrowMultipliers[0]);
+  x = b.create<arith::XOrIOp>(x, lowHalf(shiftRight(b, lineKey, 32)));
+  x = multiply(b, xorShift(b, x, 11), random::kNarrowMultipliers[1]);
+  x = multiply(b, xorShift(b, x, 15), random::kNarrowMultipliers[2]);
+  const Value whole = emitCast(b, shiftRight(b, x, 8), b.getF32Type());
+  return b.create<arith::MulFOp>(whole, floatLike(b, whole.getType(), 0x1p-24));
+}
+
 Value emitPointwise(Emitter &b, Operation *op, ValueRange operands) {
   const Value x = operands.front();
   return TypeSwitch<Operation *, Value>(op)
@@ -163,6 +193,7 @@ Value emitPointwise(Emitter &b, Operation *op, ValueRange operands) {
       .Case([&](OrOp) { return b.create<arith::OrIOp>(x, operands[1]); })
       .Case([&](NotOp) { return b.create<arith::XOrIOp>(x, integerLike(b, x.getType(), 1)); })
       .Case([&](DeriveKeyOp) { return emitDeriveKey(b, x, operands[1]); })
+      .Case([&](UniformOp) { return emitUniform(b, x, operands[1]); })
       .Case([&](NegOp) { return b.create<arith::NegFOp>(x); })
       .Case([&](AbsOp) { return b.create<math::AbsFOp>(x); })
       .Case([&](ExpOp) { return b.create<math::ExpOp>(x); })
@@ -186,40 +217,6 @@ Value emitCombine(Emitter &b, Reduction kind, Value lhs, Value rhs) {
   if (kind == Reduction::Sum)
     return b.create<arith::AddFOp>(lhs, rhs);
   return b.create<arith::MaximumFOp>(lhs, rhs);
-}
-
-static Value xorShift(Emitter &b, Value x, int64_t bits) {
-  return b.create<arith::XOrIOp>(x, shiftRight(b, x, bits));
-}
-
-template <typename Unsigned>
-static Value multiply(Emitter &b, Value x, Unsigned factor) {
-  return b.create<arith::MulIOp>(
-      x, integerLike(b, x.getType(), static_cast<std::make_signed_t<Unsigned>>(factor)));
-}
-
-Value emitDeriveKey(Emitter &b, Value key, Value number) {
-  const Value position = b.create<arith::AddIOp>(number, integerLike(b, number.getType(), 1));
-  Value x = b.create<arith::AddIOp>(key, multiply(b, position, random::kGolden));
-  x = multiply(b, xorShift(b, x, 30), random::kWideMultipliers[0]);
-  x = multiply(b, xorShift(b, x, 27), random::kWideMultipliers[1]);
-  return xorShift(b, x, 31);
-}
-
-Value emitUniform(Emitter &b, Value lineKey, Value columns) {
-  const auto lowHalf = [&](Value key) -> Value {
-    const Value half = b.create<arith::TruncIOp>(b.getI32Type(), key);
-    return isa<VectorType>(columns.getType())
-               ? b.create<vector::BroadcastOp>(columns.getType(), half)
-               : half;
-  };
-  Value x = b.create<arith::AddIOp>(columns, lowHalf(lineKey));
-  x = multiply(b, xorShift(b, x, 17), random::kNarrowMultipliers[0]);
-  x = b.create<arith::XOrIOp>(x, lowHalf(shiftRight(b, lineKey, 32)));
-  x = multiply(b, xorShift(b, x, 11), random::kNarrowMultipliers[1]);
-  x = multiply(b, xorShift(b, x, 15), random::kNarrowMultipliers[2]);
-  const Value whole = emitCast(b, shiftRight(b, x, 8), b.getF32Type());
-  return b.create<arith::MulFOp>(whole, floatLike(b, whole.getType(), 0x1p-24));
 }
 
 } // namespace dtc::compiler

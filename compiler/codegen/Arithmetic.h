@@ -27,10 +27,4 @@ mlir::Value emitIdentity(mlir::ImplicitLocOpBuilder &builder, train::Reduction k
 mlir::Value emitCombine(mlir::ImplicitLocOpBuilder &builder, train::Reduction kind, mlir::Value lhs,
                         mlir::Value rhs);
 
-/// `random::deriveKey`, on i64.
-mlir::Value emitDeriveKey(mlir::ImplicitLocOpBuilder &builder, mlir::Value key, mlir::Value number);
-/// `random::uniform`, for one i64 key and i32 columns.
-mlir::Value emitUniform(mlir::ImplicitLocOpBuilder &builder, mlir::Value lineKey,
-                        mlir::Value columns);
-
 } // namespace dtc::compiler

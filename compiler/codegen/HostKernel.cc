@@ -178,7 +178,9 @@ private:
     return b.load(b.advance(frame.slot, b.getI64Type(), b.index(field)), b.getI64Type());
   }
   Value rows() { return slotField(0); }
-  Value firstRow() { return plan.perRow ? slotField(1) : b.index(0); }
+  Value countedFrom(IotaOp iota, Value index) {
+    return iota.getInBatch() ? b.add(hoisted([&] { return slotField(1); }), index) : index;
+  }
 
   /// A value that has one number for this line.
   Value scalar(Value value) {
@@ -195,12 +197,8 @@ private:
     return TypeSwitch<Operation *, Value>(value.getDefiningOp())
         .Case([&](ConstantOp) { return emitConstant(b, splatOf(value)); })
         .Case([&](BroadcastOp op) { return scalar(op.getInput()); })
-        .Case([&](IotaOp op) { return coordinates[op.getAxis()]; })
+        .Case([&](IotaOp op) { return countedFrom(op, coordinates[op.getAxis()]); })
         .Case([&](RowsOp) { return b.create<arith::SIToFPOp>(b.getF32Type(), rows()); })
-        .Case([&](RandomOp op) {
-          return emitUniform(b, emitDeriveKey(b, scalar(op.getKey()), b.index(0)),
-                             integerLike(b, b.getI32Type(), 0));
-        })
         .Default([&](Operation *op) {
           return emitPointwise(
               b, op, llvm::map_to_vector(op->getOperands(), [&](Value x) { return scalar(x); }));
@@ -228,27 +226,14 @@ private:
     return TypeSwitch<Operation *, Value>(value.getDefiningOp())
         .Case([&](BroadcastOp op) { return repeated(scalar(op.getInput())); })
         .Case([&](IotaOp op) {
-          return op.getAxis() == rankOf(op) - 1 ? b.ascending(chunk.begin)
-                                                : repeated(coordinates[op.getAxis()]);
+          return op.getAxis() == rankOf(op) - 1 ? b.ascending(countedFrom(op, chunk.begin))
+                                                : repeated(scalar(op));
         })
-        .Case([&](RandomOp op) { return draw(op); })
         .Case([&](EmbeddingOp op) { return lookUp(op); })
         .Default([&](Operation *op) {
           return emitPointwise(
               b, op, llvm::map_to_vector(op->getOperands(), [&](Value x) { return vector(x); }));
         });
-  }
-
-  Value draw(RandomOp random) {
-    const Value key = scalar(random.getKey());
-    const auto [lineKey, firstColumn] = hoisted([&] {
-      if (!plan.hasLines())
-        return std::pair(emitDeriveKey(b, key, b.index(0)), firstRow());
-      return std::pair(emitDeriveKey(b, key, b.add(line, b.times(firstRow(), plan.units()))),
-                       b.index(0));
-    });
-    const Value column = b.create<arith::TruncIOp>(b.getI32Type(), b.add(firstColumn, chunk.begin));
-    return emitUniform(b, lineKey, b.ascending(column));
   }
 
   /// An index out of range reads row 0, and adds NaN to it.

@@ -125,6 +125,7 @@ private:
     attention.query_length = query[1];
     attention.key_length = key[1];
     attention.heads = query[2];
+    attention.all_heads = op.getAllHeads();
     attention.key_value_heads = key[2];
     attention.head_size = query[3];
     attention.scale = static_cast<float>(op.getScale());

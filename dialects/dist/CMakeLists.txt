@@ -8,4 +8,4 @@ dtc_tablegen(dtc_dist_generated Dist.td
   DistOps.cc.inc -gen-op-defs
   DistOps.h.inc -gen-op-decls)
 
-dtc_mlir_library(dtc_dist_dialect SOURCES Dist.cc)
+dtc_mlir_library(dtc_dist_dialect SOURCES Dist.cc Ops.cc PUBLIC dtc_train_dialect)

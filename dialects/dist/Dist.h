@@ -1,5 +1,7 @@
 #pragma once
 
+#include "dialects/train/Train.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Dialect.h"
@@ -21,16 +23,41 @@ namespace dtc::dist {
 
 // On the module.
 inline constexpr llvm::StringLiteral kMeshAttr = "dist.mesh";
-inline constexpr llvm::StringLiteral kLocalAttr = "dist.local";
+inline constexpr llvm::StringLiteral kPlacedAttr = "dist.placed";
 
 inline constexpr llvm::StringLiteral kDataAxis = "data";
+inline constexpr llvm::StringLiteral kShardAxis = "shard";
+inline constexpr llvm::StringLiteral kCopyAxis = "copy";
+inline constexpr llvm::StringLiteral kTensorAxis = "tensor";
+inline constexpr llvm::StringLiteral kPipelineAxis = "pipeline";
 
+/// Null unless the mesh of the module, or of the one around it, has the axis.
+mlir::IntegerAttr findAxis(mlir::ModuleOp module, llvm::StringRef axis);
 /// 1 for an axis that the mesh lacks.
 int64_t axisSize(mlir::ModuleOp module, llvm::StringRef axis);
+void addAxis(mlir::ModuleOp module, llvm::StringRef axis, int64_t size);
+
+/// Adds the axis, as the one that types are placed on.
+void beginPlacing(mlir::ModuleOp module, llvm::StringRef axis, int64_t size);
+/// Empty while types are local.
+llvm::StringRef placedAxis(mlir::ModuleOp module);
+
+/// The modules of a pipeline's stages, in order, or else the module itself.
+llvm::SmallVector<mlir::ModuleOp> stagesOf(mlir::ModuleOp root);
+
+mlir::LogicalResult verifySplit(llvm::ArrayRef<int64_t> shape, train::Split split,
+                                llvm::function_ref<mlir::InFlightDiagnostic()> emitError);
+
+/// Checks that `pieces` are the local pieces of `wholes`, which may be tensors or views.
+mlir::LogicalResult verifyPieces(mlir::Operation *op, llvm::StringRef axis, mlir::TypeRange pieces,
+                                 mlir::TypeRange wholes, llvm::ArrayRef<int64_t> dimensions,
+                                 llvm::ArrayRef<int64_t> groups);
 
 Kind kindOn(mlir::Type tensor, llvm::StringRef axis);
+std::optional<train::Split> splitOf(mlir::Type tensor);
 
-/// The type with its placement along one axis changed to any kind but Split.
+/// `kind` is any but Split.
 mlir::RankedTensorType placedOn(mlir::Type tensor, llvm::StringRef axis, Kind kind);
+mlir::RankedTensorType placedOn(mlir::Type tensor, llvm::StringRef axis, train::Split split);
 
 } // namespace dtc::dist

@@ -1,6 +1,6 @@
 #include "dialects/exec/Exec.h"
 
-#include "dialects/train/Train.h"
+#include "dialects/dist/Dist.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionImplementation.h"
@@ -10,6 +10,7 @@ using namespace mlir;
 using namespace dtc::exec;
 
 #include "dialects/exec/ExecDialect.cc.inc"
+#include "dialects/exec/ExecEnums.cc.inc"
 
 #define GET_TYPEDEF_CLASSES
 #include "dialects/exec/ExecTypes.cc.inc"
@@ -110,10 +111,26 @@ LogicalResult SweepOp::verify() {
   return success();
 }
 
-LogicalResult AllReduceOp::verify() {
-  if (!getTicket().hasOneUse())
-    return emitOpError("must be waited for exactly once");
+static LogicalResult verifyTicket(Operation *op) {
+  if (!op->hasOneUse())
+    return op->emitOpError("must be waited for exactly once");
   return success();
+}
+
+LogicalResult AllReduceOp::verify() { return verifyTicket(*this); }
+
+LogicalResult CollectiveOp::verify() {
+  if (failed(dist::verifyPieces(*this, getAxis(), getPieces().getTypes(), getWholes().getTypes(),
+                                getDimensions(), getGroups())))
+    return failure();
+  return verifyTicket(*this);
+}
+
+LogicalResult ExchangeOp::verify() {
+  if (!llvm::all_equal({getInputs().size(), getSendPeers().size(), getSendSlots().size()}) ||
+      !llvm::all_equal({getOutputs().size(), getReceivePeers().size(), getReceiveSlots().size()}))
+    return emitOpError("needs a peer and a slot for each view");
+  return verifyTicket(*this);
 }
 
 } // namespace dtc::exec

@@ -1,5 +1,6 @@
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/BuiltinAttributes.td"
+include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/RegionKindInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
@@ -155,15 +156,59 @@ def Exec_AllReduceOp : Exec_Op<"all_reduce"> {
   let summary = "Starts to sum a contiguous view over a mesh axis, in place";
   let description = [{
     The view may span padding between tensors, whose contents mean nothing. Nothing else may touch
-    it until the wait. `nonzeros` is read at the start, and means what it does on
-    `dist.sparse_all_reduce`.
+    it until the wait. `nonzeros` is read at the start. It, `max` and `among` mean what they do in the
+    `dist` dialect.
   }];
   let arguments = (ins StrAttr:$axis,
-                       Arg<MemRefRankOf<[F32, BF16, F16], [1]>, "", [MemRead, MemWrite]>:$view,
-                       Arg<Optional<MemRefRankOf<[I64], [0]>>, "", [MemRead]>:$nonzeros);
+                       Arg<MemRefOf<[F32, F64, BF16, F16]>, "", [MemRead, MemWrite]>:$view,
+                       Arg<Optional<MemRefRankOf<[I64], [0]>>, "", [MemRead]>:$nonzeros,
+                       UnitAttr:$max, OptionalAttr<DenseI64ArrayAttr>:$among);
   let results = (outs Exec_TicketType:$ticket);
   let assemblyFormat = [{
-    $axis $view attr-dict `:` type($view) (`nonzeros` $nonzeros^ `:` type($nonzeros))?
+    $axis (`max` $max^)? (`among` $among^)? $view attr-dict `:` type($view)
+    (`nonzeros` $nonzeros^ `:` type($nonzeros))?
+  }];
+  let hasVerifier = 1;
+}
+
+def Exec_CollectiveKind : I32EnumAttr<"CollectiveKind", "a move between wholes and pieces", [
+    I32EnumAttrCase<"AllGather", 0, "all_gather">,
+    I32EnumAttrCase<"ReduceScatter", 1, "reduce_scatter">,
+    I32EnumAttrCase<"Take", 2, "take">]> {
+  let cppNamespace = "::dtc::exec";
+}
+
+def Exec_CollectiveOp : Exec_Op<"collective", [AttrSizedOperandSegments]> {
+  let summary = "Starts the `dist` op of that name on contiguous views";
+  let description = "Until the wait nothing may write its inputs, or touch its outputs.";
+  let arguments = (ins Exec_CollectiveKind:$kind, StrAttr:$axis,
+                       Arg<Variadic<AnyStridedMemRef>, "", [MemRead]>:$inputs,
+                       Arg<Variadic<AnyStridedMemRef>, "", [MemWrite]>:$outputs,
+                       DenseI64ArrayAttr:$dimensions, DenseI64ArrayAttr:$groups);
+  let results = (outs Exec_TicketType:$ticket);
+  let assemblyFormat = [{
+    $kind $axis `(` $inputs `)` `into` `(` $outputs `)` `along` $dimensions `groups` $groups attr-dict
+    `:` functional-type($inputs, $outputs)
+  }];
+  let extraClassDeclaration = [{
+    bool gathers() { return getKind() == CollectiveKind::AllGather; }
+    ::mlir::OperandRange getPieces() { return gathers() ? getInputs() : getOutputs(); }
+    ::mlir::OperandRange getWholes() { return gathers() ? getOutputs() : getInputs(); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Exec_ExchangeOp : Exec_Op<"exchange", [AttrSizedOperandSegments]> {
+  let summary = "Starts a `dist.exchange` on contiguous views";
+  let description = "Until the wait nothing may write what it sends, or touch what it receives.";
+  let arguments = (ins StrAttr:$axis, Arg<Variadic<AnyStridedMemRef>, "", [MemRead]>:$inputs,
+                       Arg<Variadic<AnyStridedMemRef>, "", [MemWrite]>:$outputs,
+                       DenseI64ArrayAttr:$send_peers, DenseI64ArrayAttr:$send_slots,
+                       DenseI64ArrayAttr:$receive_peers, DenseI64ArrayAttr:$receive_slots);
+  let results = (outs Exec_TicketType:$ticket);
+  let assemblyFormat = [{
+    $axis `send` `(` $inputs `)` `to` $send_peers `slots` $send_slots `receive` `(` $outputs `)` `from`
+    $receive_peers `slots` $receive_slots attr-dict `:` functional-type($inputs, $outputs)
   }];
   let hasVerifier = 1;
 }

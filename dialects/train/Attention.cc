@@ -1,6 +1,7 @@
 // Attention and rotary positions, on [batch, positions, heads, head size].
 
 #include "dialects/train/Train.h"
+#include "runtime/format/Random.h"
 
 #include <cmath>
 
@@ -83,6 +84,37 @@ LogicalResult AttentionGradientOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
+/// Heads alone split, and evenly, so that each query head keeps its key and value.
+template <typename Op>
+static std::optional<Sharding> shardHeads(Op op, StringRef equation, unsigned position, Split split,
+                                          int64_t ranks) {
+  if (split.groups != 1 || shapeOf(op.getKey())[kHeads] % ranks != 0)
+    return std::nullopt;
+  return shardByLetters(op, equation, position, split);
+}
+
+/// A key that is greater by n times kGolden draws the numbers of n lines further on.
+template <typename Op>
+static Terms drawForOwnHeads(Op op, const Piece &piece) {
+  if (!op.getRandomKey())
+    return {};
+  const Term skipped = piece.begin() * static_cast<double>(shapeOf(op.getQuery())[kPositions]);
+  const Term golden = skipped.builder().integers(static_cast<int64_t>(random::kGolden)).at(0);
+  op.getRandomKeyMutable().assign(skipped.with(op.getRandomKey()) + skipped * golden);
+  op.setAllHeads(piece.size);
+  return {};
+}
+
+std::optional<Sharding> AttentionOp::shard(unsigned position, Split split, int64_t ranks) {
+  return shardHeads(*this, "__h_,__h_,__h_,->__h_,_h_", position, split, ranks);
+}
+Terms AttentionOp::localize(Piece &piece) { return drawForOwnHeads(*this, piece); }
+
+std::optional<Sharding> AttentionGradientOp::shard(unsigned position, Split split, int64_t ranks) {
+  return shardHeads(*this, "__h_,__h_,__h_,__h_,_h_,__h_,->__h_,__h_,__h_", position, split, ranks);
+}
+Terms AttentionGradientOp::localize(Piece &piece) { return drawForOwnHeads(*this, piece); }
+
 LogicalResult RotaryOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
                                          Adaptor adaptor, SmallVectorImpl<Type> &types) {
   if (failed(verifyHeads(location, "the input", adaptor.getInput())))
@@ -126,6 +158,10 @@ Terms RotaryOp::decompose(TermBuilder &term) {
 
 Terms RotaryOp::differentiate(Term gradient) {
   return {gradient.builder().make<RotaryOp>(Value(gradient), getBase(), !getInverse())};
+}
+
+std::optional<Sharding> RotaryOp::shard(unsigned position, Split split, int64_t) {
+  return shardByLetters(*this, "b_h_->b_h_", position, split);
 }
 
 } // namespace dtc::train

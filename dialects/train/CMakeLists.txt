@@ -23,6 +23,8 @@ dtc_mlir_library(dtc_train_dialect
     Products.cc
     Reductions.cc
     Shaping.cc
+    Sharding.cc
+    Stages.cc
     Structure.cc
     Syntax.cc
     Term.cc

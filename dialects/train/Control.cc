@@ -64,4 +64,18 @@ LogicalResult TapeReadOp::inferReturnTypes(MLIRContext *, std::optional<Location
   return success();
 }
 
+/// The letters of a tape of such values. Its axis of trips cannot be split.
+static std::string tapeLettersFor(Value value) {
+  return lettersOf(axisRange(0, rankOf(value))).insert(hasRows(shapeOf(value)) ? 1 : 0, "_");
+}
+
+std::optional<Sharding> TapeWriteOp::shard(unsigned position, Split split, int64_t) {
+  const std::string tape = tapeLettersFor(getValue());
+  return shardByLetters(*this, tape + ",,*->" + tape, position, split);
+}
+
+std::optional<Sharding> TapeReadOp::shard(unsigned position, Split split, int64_t) {
+  return shardByLetters(*this, tapeLettersFor(getResult()) + ",->*", position, split);
+}
+
 } // namespace dtc::train

@@ -45,14 +45,16 @@ def Train_YieldOp : Train_Op<"yield", [Pure, Terminator, ParentOneOf<["WhileOp",
 // A tape keeps one value for each trip of a loop. For values [N] it is [trips, N], and for values
 // [?, N] it is [?, trips, N].
 
-def Train_TapeWriteOp : Train_InferredOp<"tape_write", [Train_Internal, Train_LibraryCall]> {
+def Train_TapeWriteOp
+    : Train_InferredOp<"tape_write", [Train_Internal, Train_LibraryCall, HasSharding]> {
   let summary = "The tape, with one entry replaced";
   let arguments = (ins Train_Tensor:$tape, Train_Count:$index, Train_Tensor:$value);
   let results = (outs Train_Tensor:$result);
   let assemblyFormat = "$tape `[` $index `]` `,` $value" # functionalType;
 }
 
-def Train_TapeReadOp : Train_InferredOp<"tape_read", [Train_Internal, Train_LibraryCall]> {
+def Train_TapeReadOp
+    : Train_InferredOp<"tape_read", [Train_Internal, Train_LibraryCall, HasSharding]> {
   let summary = "One entry of a tape";
   let arguments = (ins Train_Tensor:$tape, Train_Count:$index);
   let results = (outs Train_Tensor:$result);

@@ -50,6 +50,12 @@ LogicalResult TrainDialect::verifyOperationAttribute(Operation *op, NamedAttribu
       return op->emitError() << name << " takes no value";
     return success();
   }
+  if (name == kStageAttr) {
+    auto stage = dyn_cast<IntegerAttr>(attribute.getValue());
+    if (!stage || !stage.getType().isSignlessInteger(64) || stage.getInt() < 0)
+      return op->emitError() << name << " must be an i64 of at least 0";
+    return success();
+  }
   if (name != kVersionAttr && name != kBatchSizeAttr && name != kMicroBatchSizeAttr)
     return op->emitError() << "unknown attribute " << name;
 

@@ -39,6 +39,31 @@ Terms EmbeddingOp::differentiate(Term gradient) {
                                                 getPaddingAttr())};
 }
 
+/// A rank's rows of a table must be one run, so that a subtraction makes an index local.
+static std::optional<Sharding> withOneRunOfRows(std::optional<Sharding> sharding) {
+  const std::optional<Split> table = sharding ? sharding->splits.front() : std::nullopt;
+  return table && table->dimension == 0 && table->groups != 1 ? std::nullopt : sharding;
+}
+
+std::optional<Sharding> EmbeddingOp::shard(unsigned position, Split split, int64_t) {
+  return withOneRunOfRows(shardByLetters(*this, "vh,*->*h", position, split));
+}
+
+/// Each rank gives the rows that it has, and zeros for the other ranks' rows.
+Terms EmbeddingOp::localize(Piece &piece) {
+  if (piece.position != 0 || piece.split.dimension != 0)
+    return {};
+  const Term begin = piece.begin();
+  const Term indices = begin.with(getIndices());
+  const Term local = indices - begin;
+  const Term elsewhere =
+      notEqual(local, minimum(maximum(local, 0), static_cast<double>(piece.length() - 1)));
+  const Term valid = (indices >= 0) & (indices < static_cast<double>(piece.size));
+  const Term rows = begin.builder().make<EmbeddingOp>(
+      getTable(), Value(select(valid, select(elsewhere, 0, local), -1)), IntegerAttr());
+  return {select((valid & elsewhere).alongLines(rows), 0, rows)};
+}
+
 LogicalResult ScatterAddOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
                                              Adaptor adaptor, SmallVectorImpl<Type> &types) {
   const auto shape =
@@ -48,6 +73,23 @@ LogicalResult ScatterAddOp::inferReturnTypes(MLIRContext *, std::optional<Locati
   types.push_back(adaptor.getTable().getType());
   return expectType(location, "the updates", adaptor.getUpdates(), *shape,
                     typeOf(adaptor.getTable()).getElementType());
+}
+
+std::optional<Sharding> ScatterAddOp::shard(unsigned position, Split split, int64_t) {
+  return withOneRunOfRows(shardByLetters(*this, "+vh,*,*h->vh", position, split));
+}
+
+Terms ScatterAddOp::localize(Piece &piece) {
+  if (piece.position != 0 || piece.split.dimension != 0)
+    return {};
+  const Term begin = piece.begin();
+  const Term indices = begin.with(getIndices());
+  Term local = indices - begin;
+  if (const std::optional<int64_t> padding = getPadding())
+    local = select(equal(indices, static_cast<double>(*padding)), -1, local);
+  getIndicesMutable().assign(local);
+  removePaddingAttr();
+  return {};
 }
 
 static LogicalResult verifyOneIndexPerLine(std::optional<Location> location, Value input,

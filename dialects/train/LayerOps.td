@@ -1,7 +1,8 @@
 // Layers stay single ops through the training passes.
 
 def Train_LinearOp
-    : Train_InferredOp<"linear", [Train_PrefersLow, HasCost, HasGradient, HasDecomposition]> {
+    : Train_InferredOp<"linear",
+        [Train_PrefersLow, HasCost, HasGradient, HasDecomposition, HasSharding]> {
   let summary = "input weight^T + bias, over the last axis";
   let description = [{
     The weight is [out, in], as in PyTorch. With `in_out` it is [in, out], as in GPT-2 and Paddle.
@@ -13,7 +14,8 @@ def Train_LinearOp
 }
 
 def Train_EmbeddingOp
-    : Train_InferredOp<"embedding", [Train_NeedsFloat32, HasGradient, HasIndices]> {
+    : Train_InferredOp<"embedding",
+        [Train_NeedsFloat32, HasGradient, HasIndices, HasShardingByPlace]> {
   let summary = "Looks up rows of a table: result[..., :] = table[indices[...], :]";
   let description = "An index out of range gives NaN. The `padding` row gets no gradient.";
   let arguments = (ins Train_FloatTensor:$table, Train_IndexTensor:$indices,
@@ -22,7 +24,8 @@ def Train_EmbeddingOp
   let assemblyFormat = "$table `,` $indices (`padding` $padding^)?" # functionalType;
 }
 
-def Train_ScatterAddOp : Train_InferredOp<"scatter_add", [Train_LibraryCall, Train_Internal]> {
+def Train_ScatterAddOp
+    : Train_InferredOp<"scatter_add", [Train_LibraryCall, Train_Internal, HasShardingByPlace]> {
   let summary = "The table, with updates[..., :] added to row indices[...]";
   let description = "An index that is out of range, or is `padding`, adds nothing.";
   let arguments = (ins Train_FloatTensor:$table, Train_IndexTensor:$indices,
@@ -33,7 +36,8 @@ def Train_ScatterAddOp : Train_InferredOp<"scatter_add", [Train_LibraryCall, Tra
 }
 
 def Train_LayerNormOp
-    : Train_InferredOp<"layer_norm", [Train_NeedsFloat32, HasGradient, HasDecomposition]> {
+    : Train_InferredOp<"layer_norm",
+        [Train_NeedsFloat32, HasGradient, HasDecomposition, HasSharding]> {
   let summary = "(input - mean) / sqrt(variance + epsilon) * weight + bias, over the last axis";
   let arguments = (ins Train_FloatTensor:$input, Train_FloatTensor:$weight,
                        Optional<Train_FloatTensor>:$bias, Train_Real:$epsilon);
@@ -42,7 +46,8 @@ def Train_LayerNormOp
 }
 
 def Train_RmsNormOp
-    : Train_InferredOp<"rms_norm", [Train_NeedsFloat32, HasGradient, HasDecomposition]> {
+    : Train_InferredOp<"rms_norm",
+        [Train_NeedsFloat32, HasGradient, HasDecomposition, HasSharding]> {
   let summary = "input / sqrt(mean(input^2) + epsilon) * weight, over the last axis";
   let arguments = (ins Train_FloatTensor:$input, Train_FloatTensor:$weight, Train_Real:$epsilon);
   let results = (outs Train_FloatTensor:$result);
@@ -50,7 +55,8 @@ def Train_RmsNormOp
 }
 
 def Train_SoftmaxOp
-    : Train_InferredOp<"softmax", [Train_NeedsFloat32, HasGradient, HasDecomposition]> {
+    : Train_InferredOp<"softmax",
+        [Train_NeedsFloat32, HasGradient, HasDecomposition, HasSharding]> {
   let summary = "exp(input) / sum(exp(input)), over the last axis";
   let arguments = (ins Train_FloatTensor:$input);
   let results = (outs Train_FloatTensor:$result);
@@ -70,7 +76,8 @@ def Train_CrossEntropyOp
   let assemblyFormat = "operands" # functionalType;
 }
 
-def Train_RotaryOp : Train_InferredOp<"rotary", [Train_PrefersLow, HasGradient, HasDecomposition]> {
+def Train_RotaryOp
+    : Train_InferredOp<"rotary", [Train_PrefersLow, HasGradient, HasDecomposition, HasSharding]> {
   let summary = "Rotary position embedding of [batch, positions, heads, head size]";
   let description = [{
     At position t, with head size d, elements i and i + d/2 turn as a pair (x, y) into
@@ -104,14 +111,16 @@ class Train_AttentionSyntax {
 
 def Train_AttentionOp
     : Train_InferredOp<"attention",
-        [Train_PrefersLow, HasCost, Train_Stochastic, Train_LibraryCall, HasGradient]>,
+        [Train_PrefersLow, HasCost, Train_Stochastic, Train_LibraryCall, HasGradient,
+         HasShardingByPlace]>,
       Train_AttentionSyntax {
   let summary = "dropout(softmax(scale * query key^T)) value, for each head";
   let description = [{
     Operands and output are [batch, positions, heads, head size]. Key and value may have fewer
     heads: with G of them to the query's H, query head h reads head h / (H / G). With `causal`,
     position i sees positions up to i. Dropout acts on weights of shape
-    [batch, heads, query positions, key positions], as `train.dropout` would.
+    [batch, heads, query positions, key positions], as `train.dropout` would. On one rank's share of
+    the heads, `all_heads` stands for `heads` in that shape.
 
     The second result, [batch, heads, query positions], is the logarithm of each softmax's
     denominator. It exists for the gradient, and has no gradient of its own.
@@ -125,20 +134,23 @@ def Train_AttentionOp
   let arguments = (ins Train_FloatTensor:$query, Train_FloatTensor:$key, Train_FloatTensor:$value,
                        Train_Real:$scale, UnitAttr:$causal,
                        DefaultValuedAttr<Train_Real, "0.0">:$rate,
-                       Optional<Train_Key>:$random_key);
+                       Optional<Train_Key>:$random_key,
+                       DefaultValuedAttr<Train_Int, "0">:$all_heads);
   let results = (outs Train_FloatTensor:$output, Train_FloatTensor:$log_sum_exp);
   let assemblyFormat = "$query `,` $key `,` $value" # settings # functionalType;
 }
 
 def Train_AttentionGradientOp
-    : Train_InferredOp<"attention_gradient", [Train_LibraryCall, Train_Internal]>,
+    : Train_InferredOp<"attention_gradient",
+        [Train_LibraryCall, Train_Internal, HasShardingByPlace]>,
       Train_AttentionSyntax {
   let summary = "The gradients of `train.attention`'s query, key and value";
   let arguments = (ins Train_FloatTensor:$query, Train_FloatTensor:$key, Train_FloatTensor:$value,
                        Train_FloatTensor:$output, Train_FloatTensor:$log_sum_exp,
                        Train_FloatTensor:$output_gradient, Train_Real:$scale, UnitAttr:$causal,
                        DefaultValuedAttr<Train_Real, "0.0">:$rate,
-                       Optional<Train_Key>:$random_key);
+                       Optional<Train_Key>:$random_key,
+                       DefaultValuedAttr<Train_Int, "0">:$all_heads);
   let results = (outs Train_FloatTensor:$query_gradient, Train_FloatTensor:$key_gradient,
                       Train_FloatTensor:$value_gradient);
   let assemblyFormat = "$query `,` $key `,` $value `,` $output `,` $log_sum_exp `,` "

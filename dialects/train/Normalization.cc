@@ -53,6 +53,10 @@ Terms RmsNormOp::differentiate(Term gradient) {
   return {input, weight};
 }
 
+std::optional<Sharding> RmsNormOp::shard(unsigned position, Split split, int64_t) {
+  return shardByLetters(*this, "*_,_->*_", position, split);
+}
+
 LogicalResult LayerNormOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
                                             Adaptor adaptor, SmallVectorImpl<Type> &types) {
   return inferNormalized(location, adaptor.getOperands(), adaptor.getEpsilon(), types);
@@ -71,6 +75,10 @@ Terms LayerNormOp::differentiate(Term gradient) {
   return {center(centered), weight, getBias() ? gradient.sumAcrossLines() : Term()};
 }
 
+std::optional<Sharding> LayerNormOp::shard(unsigned position, Split split, int64_t) {
+  return shardByLetters(*this, "*_,_,_->*_", position, split);
+}
+
 LogicalResult SoftmaxOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
                                           Adaptor adaptor, SmallVectorImpl<Type> &types) {
   if (rankOf(adaptor.getInput()) == 0)
@@ -87,6 +95,10 @@ Terms SoftmaxOp::decompose(TermBuilder &term) {
 Terms SoftmaxOp::differentiate(Term gradient) {
   const Term y = gradient.with(getResult());
   return {y * (gradient - (gradient * y).sumWithinLines().alongLines(y))};
+}
+
+std::optional<Sharding> SoftmaxOp::shard(unsigned position, Split split, int64_t) {
+  return shardByLetters(*this, "*_->*_", position, split);
 }
 
 } // namespace dtc::train

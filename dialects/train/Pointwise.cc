@@ -122,6 +122,14 @@ LogicalResult CompareOp::inferReturnTypes(MLIRContext *context, std::optional<Lo
   return success();
 }
 
+LogicalResult UniformOp::inferReturnTypes(MLIRContext *context, std::optional<Location> location,
+                                          Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  if (failed(inferSameType(location, adaptor.getOperands(), types)))
+    return failure();
+  types.back() = typeOf(adaptor.getColumn()).clone(Float32Type::get(context));
+  return success();
+}
+
 LogicalResult SelectOp::inferReturnTypes(MLIRContext *context, std::optional<Location> location,
                                          Adaptor adaptor, SmallVectorImpl<Type> &types) {
   if (failed(expectType(location, "the condition", adaptor.getCondition(),
@@ -150,8 +158,24 @@ Terms CastOp::differentiate(Term gradient) {
 }
 
 //===------------------------------------------------------------------------------------------===//
-// Dropout
+// Random numbers and dropout
 //===------------------------------------------------------------------------------------------===//
+
+/// Places come from iotas, so a piece of the tensor draws what the whole would.
+Terms RandomOp::decompose(TermBuilder &term) {
+  const auto place = [&](ArrayRef<int64_t> shape, int64_t axis) {
+    return term.make<IotaOp>(RankedTensorType::get(shape, term.getI64Type()), axis,
+                             /*in_batch=*/ShapedType::isDynamic(shape[axis]));
+  };
+  const ArrayRef<int64_t> shape = getType().getShape();
+  const ArrayRef<int64_t> lines = shape.drop_back(shape.empty() ? 0 : 1);
+  Term line = lines.empty() ? term.scalar(0, term.getI64Type()) : place(lines, 0);
+  for (int64_t axis = 1; axis < std::ssize(lines); ++axis)
+    line = line * static_cast<double>(lines[axis]) + place(lines, axis);
+  const Term column = shape.empty() ? line : place(shape, std::ssize(lines));
+  return {term.make<UniformOp>(Value(deriveKey(term(getKey()), line).alongLines(column)),
+                               Value(column))};
+}
 
 LogicalResult verifyDropoutRate(std::optional<Location> location, double rate) {
   if (rate >= 0 && static_cast<float>(rate) < 1)

@@ -66,6 +66,13 @@ def Train_CompareOp : Train_InferredOp<"compare", [Train_Pointwise]> {
   let assemblyFormat = "$predicate $lhs `,` $rhs" # functionalType;
 }
 
+def Train_UniformOp : Train_InferredOp<"uniform", [Train_Pointwise, Train_Internal]> {
+  let summary = "`random::uniform(line_key, column)`";
+  let arguments = (ins Train_IndexTensor:$line_key, Train_IndexTensor:$column);
+  let results = (outs Train_TensorOf<[F32], "f32">:$result);
+  let assemblyFormat = "operands" # functionalType;
+}
+
 def Train_SelectOp : Train_InferredOp<"select", [Train_Pointwise, HasGradient]> {
   let summary = "condition ? on_true : on_false";
   let arguments = (ins Train_BoolTensor:$condition, Train_Tensor:$on_true, Train_Tensor:$on_false);

@@ -61,6 +61,13 @@ Terms MatmulOp::differentiate(Term gradient) {
           multiply(einsum.rhsGradient(), gradient, getLhs()), getAddend() ? gradient : Term()};
 }
 
+std::optional<Sharding> MatmulOp::shard(unsigned position, Split split, int64_t) {
+  const Einsum einsum = *Einsum::parse(getEquation());
+  const std::string equation =
+      (einsum.lhs + "," + einsum.rhs + ",+" + einsum.result + "->" + einsum.result).str();
+  return shardByLetters(*this, equation, position, split);
+}
+
 LogicalResult LinearOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
                                          Adaptor adaptor, SmallVectorImpl<Type> &types) {
   const RankedTensorType input = typeOf(adaptor.getInput());
@@ -105,6 +112,10 @@ Terms LinearOp::differentiate(Term gradient) {
   const Term bias = getBias() ? gradient.sumAcrossLines() : Term();
   const Term weight = multiply(einsum.rhsGradient(), gradient, getInput());
   return {multiply(einsum.lhsGradient(), gradient, getWeight()), weight, bias};
+}
+
+std::optional<Sharding> LinearOp::shard(unsigned position, Split split, int64_t) {
+  return shardByLetters(*this, getInOut() ? "*i,io,+o->*o" : "*i,oi,+o->*o", position, split);
 }
 
 } // namespace dtc::train

@@ -33,6 +33,14 @@ Terms ReduceOp::differentiate(Term gradient) {
   return {select(isMaximum, restore(gradient / ties, getInput(), getAxes()), 0)};
 }
 
+std::optional<Sharding> ReduceOp::shard(unsigned position, Split split, int64_t) {
+  const std::string kept = lettersOf(otherAxes(getAxes(), rankOf(getInput())));
+  std::optional<Sharding> sharding = shardByLetters(*this, "*->" + kept, position, split);
+  if (sharding && sharding->pending)
+    sharding->pending = getKind();
+  return sharding;
+}
+
 ReduceOp::Form ReduceOp::getForm() {
   const ArrayRef<int64_t> axes = getAxes();
   const int64_t rank = rankOf(getInput());

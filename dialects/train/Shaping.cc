@@ -35,7 +35,17 @@ LogicalResult IotaOp::verify() {
   if (getAxis() < 0 || getAxis() >= rankOf(getResult()))
     return emitOpError() << "counts along axis " << getAxis() << ", which " << getType()
                          << " lacks";
+  if (getInBatch() && !getType().isDynamicDim(getAxis()))
+    return emitOpError("can count only rows in the batch");
   return success();
+}
+
+std::optional<Sharding> IotaOp::shard(unsigned, Split split, int64_t) { return Sharding{{split}}; }
+
+Terms IotaOp::localize(Piece &piece) {
+  if (piece.split.dimension != getAxis())
+    return {};
+  return {piece.indices().broadcast(getType().getShape(), getAxis())};
 }
 
 LogicalResult verifyRisingAxes(std::optional<Location> location, ArrayRef<int64_t> axes,
@@ -73,6 +83,10 @@ Terms BroadcastOp::differentiate(Term gradient) {
   return {gradient.sum(otherAxes(getAxes(), gradient.rank()))};
 }
 
+std::optional<Sharding> BroadcastOp::shard(unsigned position, Split split, int64_t) {
+  return shardByLetters(*this, lettersOf(getAxes()) + "->*", position, split);
+}
+
 LogicalResult ReshapeOp::verify() {
   const RankedTensorType from = getInput().getType();
   if (from.getElementType() != getType().getElementType())
@@ -90,6 +104,32 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor) {
 }
 
 Terms ReshapeOp::differentiate(Term gradient) { return {gradient.reshape(shapeOf(getInput()))}; }
+
+/// The split that gives each rank the same elements in another shape.
+static std::optional<Split> reshapeSplit(ArrayRef<int64_t> from, ArrayRef<int64_t> to, Split split,
+                                         int64_t ranks) {
+  const int64_t size = from[split.dimension];
+  const int64_t before = countElements(from.take_front(split.dimension));
+  for (const int64_t dimension : llvm::seq<int64_t>(hasRows(to) ? 1 : 0, std::ssize(to))) {
+    const int64_t outer = countElements(to.take_front(dimension));
+    if (outer == before && to[dimension] == size)
+      return Split{dimension, split.groups};
+    // Elsewhere, padding would land among the elements.
+    const int64_t runs = before * split.groups;
+    if (split.isEven(size, ranks) && runs % outer == 0 &&
+        to[dimension] % (runs / outer * ranks) == 0)
+      return Split{dimension, runs / outer};
+  }
+  return std::nullopt;
+}
+
+std::optional<Sharding> ReshapeOp::shard(unsigned position, Split split, int64_t ranks) {
+  const auto other = reshapeSplit(shapeOf(tensorAt(*this, position)),
+                                  shapeOf(tensorAt(*this, 1 - position)), split, ranks);
+  if (!other)
+    return std::nullopt;
+  return position == 0 ? Sharding{{split, other}} : Sharding{{other, split}};
+}
 
 LogicalResult TransposeOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
                                             Adaptor adaptor, SmallVectorImpl<Type> &types) {
@@ -112,6 +152,10 @@ OpFoldResult TransposeOp::fold(FoldAdaptor) {
 
 Terms TransposeOp::differentiate(Term gradient) {
   return {gradient.transpose(invertPermutationVector(getPermutation()))};
+}
+
+std::optional<Sharding> TransposeOp::shard(unsigned position, Split split, int64_t) {
+  return shardByLetters(*this, "*->" + lettersOf(getPermutation()), position, split);
 }
 
 static LogicalResult verifyFixedAxis(std::optional<Location> location, RankedTensorType type,
@@ -144,6 +188,36 @@ LogicalResult SliceOp::inferReturnTypes(MLIRContext *, std::optional<Location> l
 
 OpFoldResult SliceOp::fold(FoldAdaptor) {
   return getInput().getType() == getType() ? getInput() : Value();
+}
+
+/// For slices and concatenations. Along their axis, each tensor must consist of whole groups.
+static std::optional<Sharding> shardAlong(Operation *op, int64_t axis, unsigned position,
+                                          Split split) {
+  const int64_t groupLength = shapeOf(tensorAt(op, position))[axis] / split.groups;
+  Sharding sharding;
+  for (const unsigned other : llvm::seq(op->getNumOperands() + 1)) {
+    const int64_t size = shapeOf(tensorAt(op, other))[axis];
+    if (split.dimension == axis && size % groupLength != 0)
+      return std::nullopt;
+    sharding.splits.push_back(split.dimension == axis ? Split{axis, size / groupLength} : split);
+  }
+  return sharding;
+}
+
+std::optional<Sharding> SliceOp::shard(unsigned position, Split split, int64_t) {
+  if (split.dimension == getAxis() &&
+      getBegin() % (shapeOf(tensorAt(*this, position))[getAxis()] / split.groups) != 0)
+    return std::nullopt;
+  return shardAlong(*this, getAxis(), position, split);
+}
+
+Terms SliceOp::localize(Piece &piece) {
+  if (piece.split.dimension == getAxis()) {
+    const int64_t groupLength = piece.size / piece.split.groups;
+    setBegin(getBegin() / groupLength * piece.length());
+    setEnd(getEnd() / groupLength * piece.length());
+  }
+  return {};
 }
 
 namespace {
@@ -228,6 +302,10 @@ Terms ConcatOp::differentiate(Term gradient) {
     pieces.push_back(gradient.slice(getAxis(), begin, end));
   }
   return pieces;
+}
+
+std::optional<Sharding> ConcatOp::shard(unsigned position, Split split, int64_t) {
+  return shardAlong(*this, getAxis(), position, split);
 }
 
 } // namespace dtc::train

@@ -12,14 +12,14 @@ static LogicalResult verifyInitialValue(StateOp state) {
   const auto type = cast<RankedTensorType>(state.getType());
   const Attribute initial = state.getInitial();
   if (auto elements = dyn_cast<DenseElementsAttr>(initial)) {
-    if (!equalUpToPlacement(type, elements.getType()))
+    if (!equalUpToPlacement(type.clone(state.getWholeShape()), elements.getType()))
       return state.emitOpError() << "has type " << type << ", but starts as " << elements.getType();
     return success();
   }
   if (isa<LoadedAttr>(initial))
     return success();
   if (type.getElementType().isInteger()) {
-    if (!isa<IntegerAttr>(initial))
+    if (!isa<IntegerAttr, CoordinateAttr>(initial))
       return state.emitOpError() << "holds integers, but starts as " << initial;
     return success();
   }
@@ -28,9 +28,40 @@ static LogicalResult verifyInitialValue(StateOp state) {
                                << "#train.normal, #train.uniform or #train.loaded, not " << initial;
   auto normal = dyn_cast<NormalAttr>(initial);
   if (const auto row = normal ? normal.getZeroRow() : std::nullopt)
-    if (type.getRank() == 0 || *row < 0 || *row >= type.getDimSize(0))
+    if (type.getRank() == 0 || *row < 0 || *row >= state.getWholeShape().front())
       return state.emitOpError() << "has no row " << *row;
   return success();
+}
+
+static LogicalResult verifySplit(StateOp state) {
+  const ArrayRef<int64_t> shape = cast<ShapedType>(state.getType()).getShape();
+  const auto hasDimension = [&](int64_t index) { return index >= 0 && index < std::ssize(shape); };
+  if (const ArrayAttr cuts = state.getCutsAttr())
+    for (const CutAttr cut : cuts.getAsRange<CutAttr>())
+      if (!hasDimension(cut.getDimension()) || cut.getGroups() < 1 || cut.getSize() < 1 ||
+          cut.getSize() % cut.getGroups() != 0)
+        return state.emitOpError() << "cannot come from " << cut;
+
+  const std::optional<int64_t> dimension = state.getSplit();
+  if (!dimension)
+    return state.getGroups() ? state.emitOpError("has groups but is not split") : success();
+  if (state.getUnsplit())
+    return state.emitOpError("cannot be both split and unsplit");
+  if (!hasDimension(*dimension))
+    return state.emitOpError() << "has no dimension " << *dimension << " to split";
+  if (const int64_t groups = state.getGroups().value_or(1);
+      groups < 1 || shape[*dimension] % groups != 0)
+    return state.emitOpError() << "cannot split " << shape[*dimension] << " elements in " << groups
+                               << " equal groups";
+  return success();
+}
+
+Shape StateOp::getWholeShape() {
+  Shape shape(cast<ShapedType>(getType()).getShape());
+  if (const ArrayAttr cuts = getCutsAttr())
+    for (const CutAttr cut : llvm::reverse(cuts.getAsRange<CutAttr>()))
+      shape[cut.getDimension()] = cut.getSize();
+  return shape;
 }
 
 LogicalResult StateOp::verify() {
@@ -40,7 +71,7 @@ LogicalResult StateOp::verify() {
   const bool isWeight = getRole() == Role::Parameter || getRole() == Role::Frozen;
   if (isWeight && !isa<FloatType>(type.getElementType()))
     return emitOpError("is a parameter, so it must hold floats");
-  return verifyInitialValue(*this);
+  return success(succeeded(verifySplit(*this)) && succeeded(verifyInitialValue(*this)));
 }
 
 LogicalResult StateOp::verifySymbolUses(SymbolTableCollection &symbols) {
@@ -49,7 +80,10 @@ LogicalResult StateOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto parameter = symbols.lookupNearestSymbolFrom<StateOp>(*this, getLikeAttr());
   if (!parameter)
     return emitOpError() << "is like " << getLikeAttr() << ", which is not a state";
-  if (cast<ShapedType>(parameter.getType()).getShape() != cast<ShapedType>(getType()).getShape())
+  // Nothing orders this check after the parameter's own.
+  if (failed(verifySplit(parameter)))
+    return failure();
+  if (parameter.getWholeShape() != getWholeShape())
     return emitOpError() << "must have the shape of " << getLikeAttr();
   return success();
 }

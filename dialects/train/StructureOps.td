@@ -7,19 +7,40 @@ def Train_StateOp : Train_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">,
     All state is declared, so checkpoints and export need to know no feature. The initial value is
     a number, `dense<...>` elements, `#train.normal`, `#train.uniform` or `#train.loaded`. State
     that is `like` a parameter has its shape and follows its placement. Each replica has a value
-    of its own for state that is `per_replica`. `derived` state is a function of the parameters,
-    which `@refresh` computes.
+    of its own for state that is `per_replica`, or is like such a parameter and not `shared`.
+    `derived` state is a function of the parameters, which `@refresh` computes. `host` state lives
+    in host memory.
+
+    Under tensor parallelism a parameter that is `split D` is cut along dimension D. With `groups G`,
+    as for a fused query, key and value weight, each rank gets a piece of each of G equal parts. An
+    `unsplit` one is whole on every rank. The others follow from their use. Once types are local,
+    `cuts` lists the cuts that led to this one, in order.
 
     ```mlir
-    train.state parameter @w : tensor<8x4xf32> = #train.normal<0.02>
+    train.state parameter @w split 0 : tensor<8x4xf32> = #train.normal<0.02>
     train.state optimizer @"w:velocity" like @w : tensor<8x4xf32> = 0.0
     ```
   }];
   let arguments = (ins Train_Role:$role, SymbolNameAttr:$sym_name,
                        OptionalAttr<FlatSymbolRefAttr>:$like, TypeAttrOf<Train_Tensor>:$type,
-                       AnyAttr:$initial, UnitAttr:$per_replica);
+                       AnyAttr:$initial, UnitAttr:$per_replica, UnitAttr:$shared, UnitAttr:$host,
+                       OptionalAttr<Train_Int>:$split, OptionalAttr<Train_Int>:$groups,
+                       UnitAttr:$unsplit,
+                       OptionalAttr<TypedArrayAttrBase<Train_CutAttr, "cuts">>:$cuts);
   let assemblyFormat = [{
-    $role $sym_name (`like` $like^)? (`per_replica` $per_replica^)? attr-dict `:` $type `=` $initial
+    $role $sym_name (`like` $like^)? (`per_replica` $per_replica^)? (`shared` $shared^)?
+    (`host` $host^)? (`split` $split^)? (`groups` $groups^)? (`unsplit` $unsplit^)? attr-dict `:`
+    $type `=` $initial
+  }];
+  let builders = [OpBuilder<(ins "Role":$role, "::llvm::StringRef":$name,
+                                 "::mlir::FlatSymbolRefAttr":$like, "::mlir::RankedTensorType":$type,
+                                 "::mlir::Attribute":$initial), [{
+    build($_builder, $_state, role, name, like, type, initial, false, false, false, {}, {}, false,
+          {});
+  }]>];
+  let extraClassDeclaration = [{
+    /// The shape before any cut.
+    Shape getWholeShape();
   }];
   let hasVerifier = 1;
 }
@@ -71,7 +92,7 @@ def Train_RunOp : Train_Op<"run", [Pure, Train_Internal,
   let assemblyFormat = "$fragment `[` $slot `]` `(` $inputs `)` (`tied` $tied^)?" # functionalType;
 }
 
-def Train_TotalOp : Train_InferredOp<"total", [Train_Internal]> {
+def Train_TotalOp : Train_InferredOp<"total", [Train_Internal, Train_SplitsAlike]> {
   let summary = "The sum of a fragment's result over the step's micro-batches";
   let description = [{
     Until micro-batches are scheduled there is one slot, so this is the identity. Scheduling
@@ -83,7 +104,7 @@ def Train_TotalOp : Train_InferredOp<"total", [Train_Internal]> {
       "(`local` $local^)? $input attr-dict `:` custom<Types>(type($input), type($result))";
 }
 
-def Train_ReplicaSumOp : Train_InferredOp<"replica_sum", [Train_Internal]> {
+def Train_ReplicaSumOp : Train_InferredOp<"replica_sum", [Train_Internal, Train_SplitsAlike]> {
   let summary = "The sum of a value over the replicas, and so the identity while there is one";
   let description = [{
     `nonzeros` promises that no replica's value has more elements that are not zero, so only those
@@ -94,7 +115,7 @@ def Train_ReplicaSumOp : Train_InferredOp<"replica_sum", [Train_Internal]> {
   let assemblyFormat = "$input (`nonzeros` $nonzeros^)?" # functionalType;
 }
 
-def Train_AccumulateOp : Train_InferredOp<"accumulate", [Train_Internal]> {
+def Train_AccumulateOp : Train_InferredOp<"accumulate", [Train_Internal, Train_SplitsAlike]> {
   let summary = "Adds to a running sum, in the sum's own memory";
   let arguments = (ins Train_FloatTensor:$sum, Train_FloatTensor:$term);
   let results = (outs Train_FloatTensor:$result);
@@ -103,7 +124,7 @@ def Train_AccumulateOp : Train_InferredOp<"accumulate", [Train_Internal]> {
 }
 
 class Train_IdentityOp<string mnemonic, string what, list<Trait> traits = []>
-    : Train_InferredOp<mnemonic, traits # [Train_Internal]> {
+    : Train_InferredOp<mnemonic, traits # [Train_Internal, Train_SplitsAlike]> {
   let summary = what;
   let arguments = (ins Train_Tensor:$input);
   let results = (outs Train_Tensor:$result);

@@ -17,11 +17,15 @@ def Train_ConstantOp : Train_Op<"constant", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Train_IotaOp : Train_Op<"iota", [Pure]> {
-  let summary = "Each element's own index along an axis; rows count within the micro-batch";
-  let arguments = (ins Train_Int:$axis);
+def Train_IotaOp : Train_Op<"iota", [Pure, HasShardingByPlace]> {
+  let summary = "Each element's own index along an axis";
+  let description = [{
+    Rows count within the micro-batch or, with `in_batch`, which models do not use, from the start of
+    the whole batch.
+  }];
+  let arguments = (ins Train_Int:$axis, UnitAttr:$in_batch);
   let results = (outs Train_IndexTensor:$result);
-  let assemblyFormat = "$axis attr-dict `:` type($result)";
+  let assemblyFormat = "$axis (`in_batch` $in_batch^)? attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
 
@@ -31,7 +35,7 @@ def Train_RowsOp : Train_Op<"rows", [Pure]> {
   let assemblyFormat = "attr-dict `:` type($result)";
 }
 
-def Train_RandomOp : Train_Op<"random", [Pure, Train_Internal]> {
+def Train_RandomOp : Train_Op<"random", [Pure, Train_Internal, HasDecomposition]> {
   let summary = "Uniform numbers in [0, 1), as `random::uniform` defines them";
   let description = [{
     An index along `?` counts from the start of the whole batch. A scalar is line 0, column 0.
@@ -42,7 +46,7 @@ def Train_RandomOp : Train_Op<"random", [Pure, Train_Internal]> {
 }
 
 def Train_BroadcastOp
-    : Train_Op<"broadcast", [Train_FollowsInputs, Pure, Train_View, HasGradient]> {
+    : Train_Op<"broadcast", [Train_FollowsInputs, Pure, Train_View, HasGradient, HasSharding]> {
   let summary = "Repeats a tensor along new axes";
   let description = [{
     `axes` gives, in rising order, the place of each of the input's axes in the result.
@@ -58,7 +62,8 @@ def Train_BroadcastOp
   let hasFolder = 1;
 }
 
-def Train_ReshapeOp : Train_Op<"reshape", [Train_FollowsInputs, Pure, Train_View, HasGradient]> {
+def Train_ReshapeOp
+    : Train_Op<"reshape", [Train_FollowsInputs, Pure, Train_View, HasGradient, HasSharding]> {
   let summary = "The same elements, in the same order, in another shape. `?` stays as it is";
   let arguments = (ins Train_Tensor:$input);
   let results = (outs Train_Tensor:$result);
@@ -68,7 +73,7 @@ def Train_ReshapeOp : Train_Op<"reshape", [Train_FollowsInputs, Pure, Train_View
 }
 
 def Train_TransposeOp
-    : Train_InferredOp<"transpose", [Train_FollowsInputs, Train_View, HasGradient]> {
+    : Train_InferredOp<"transpose", [Train_FollowsInputs, Train_View, HasGradient, HasSharding]> {
   let summary = "Axis i of the result is axis `permutation[i]` of the input. `?` stays first";
   let arguments = (ins Train_Tensor:$input, DenseI64ArrayAttr:$permutation);
   let results = (outs Train_Tensor:$result);
@@ -76,7 +81,8 @@ def Train_TransposeOp
   let hasFolder = 1;
 }
 
-def Train_SliceOp : Train_InferredOp<"slice", [Train_FollowsInputs, Train_View, HasGradient]> {
+def Train_SliceOp
+    : Train_InferredOp<"slice", [Train_FollowsInputs, Train_View, HasGradient, HasShardingByPlace]> {
   let summary = "Indices [begin, end) along one fixed axis";
   let description = [{
     ```mlir
@@ -89,7 +95,7 @@ def Train_SliceOp : Train_InferredOp<"slice", [Train_FollowsInputs, Train_View, 
   let hasFolder = 1;
 }
 
-def Train_ConcatOp : Train_InferredOp<"concat", [Train_FollowsInputs, HasGradient]> {
+def Train_ConcatOp : Train_InferredOp<"concat", [Train_FollowsInputs, HasGradient, HasSharding]> {
   let summary = "Joins tensors along one fixed axis";
   let arguments = (ins Variadic<Train_Tensor>:$inputs, Train_Int:$axis);
   let results = (outs Train_Tensor:$result);
@@ -97,7 +103,7 @@ def Train_ConcatOp : Train_InferredOp<"concat", [Train_FollowsInputs, HasGradien
 }
 
 def Train_ReduceOp
-    : Train_InferredOp<"reduce", [Train_NeedsFloat32, HasGradient, HasDecomposition]> {
+    : Train_InferredOp<"reduce", [Train_NeedsFloat32, HasGradient, HasDecomposition, HasSharding]> {
   let summary = "The sum or maximum over some axes, given in rising order, which disappear";
   let description = [{
     Tied maxima share the gradient.
@@ -124,7 +130,8 @@ def Train_MeanOp : Train_InferredOp<"mean", [Train_NeedsFloat32, HasGradient, Ha
 }
 
 def Train_MatmulOp
-    : Train_InferredOp<"matmul", [Train_PrefersLow, HasCost, Train_LibraryCall, HasGradient]> {
+    : Train_InferredOp<"matmul",
+        [Train_PrefersLow, HasCost, Train_LibraryCall, HasGradient, HasSharding]> {
   let summary = "A product of two tensors, in einsum notation, plus an optional addend";
   let description = [{
     Each letter stands at most once in each of the three parts, and in at least two of them.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dialects/train/Sharding.h"
 #include "dialects/train/Term.h"
 #include "dialects/train/Types.h"
 
@@ -45,6 +46,7 @@ inline constexpr llvm::StringLiteral kMicroBatchSizeAttr = "train.micro_batch_si
 inline constexpr llvm::StringLiteral kScopeAttr = "train.scope";
 inline constexpr llvm::StringLiteral kNameAttr = "train.name";
 inline constexpr llvm::StringLiteral kLowPrecisionAttr = "train.low_precision";
+inline constexpr llvm::StringLiteral kStageAttr = "train.stage";
 // Each result of an entry point is a named metric or, until the optimizer consumes it, the
 // gradient of a parameter.
 inline constexpr llvm::StringLiteral kMetricAttr = "train.metric";
@@ -60,6 +62,8 @@ struct IndexRange {
 // The traits of TrainInterfaces.td.
 template <typename Op>
 class Pointwise : public mlir::OpTrait::TraitBase<Op, Pointwise> {};
+template <typename Op>
+class SplitsAlike : public mlir::OpTrait::TraitBase<Op, SplitsAlike> {};
 template <typename Op>
 class View : public mlir::OpTrait::TraitBase<Op, View> {};
 template <typename Op>

@@ -19,9 +19,9 @@ def Train_Dialect : Dialect {
 
     `?` is the number of rows in the micro-batch. It is the only open size, and only comes first.
 
-    Any op may carry `train.scope`, its layer, and `train.name`, its result's name, and
-    `train.low_precision`, which puts it in mixed precision's guarded region. The module may carry
-    `train.version`, the version of this syntax, which is 1 when absent.
+    Any op may carry `train.scope`, its layer; `train.name`, its result's name; `train.stage`, its
+    pipeline stage; and `train.low_precision`, which puts it in mixed precision's guarded region. The
+    module may carry `train.version`, the version of this syntax, which is 1 when absent.
 
     An op on 16-bit floats computes in fp32 and rounds each result once.
   }];
@@ -112,6 +112,24 @@ def Train_UniformAttr : Train_Attr<"Uniform", "uniform"> {
 
 def Train_LoadedAttr : Train_Attr<"Loaded", "loaded"> {
   let summary = "Initial values that come from a weights file";
+}
+
+def Train_CoordinateAttr : Train_Attr<"Coordinate", "coordinate"> {
+  let summary = "The rank's coordinate along a mesh axis, which the runtime writes before start-up";
+  let parameters = (ins "::mlir::StringAttr":$axis);
+  let assemblyFormat = "`<` $axis `>`";
+}
+
+def Train_CutAttr : Train_Attr<"Cut", "cut"> {
+  let summary = "Says that a state is one rank's piece of a tensor";
+  let description = [{
+    The dimension had `size` elements, in equal groups. Of each group, coordinate r along the mesh
+    axis holds [r L, (r + 1) L), where L is the group's length over the ranks, rounded up. Places
+    past the group's end hold zeros.
+  }];
+  let parameters = (ins "::mlir::StringAttr":$axis, "int64_t":$dimension, "int64_t":$groups,
+                        "int64_t":$size);
+  let assemblyFormat = "`<` struct(params) `>`";
 }
 
 def Train_IndexBoundAttr : Train_Attr<"IndexBound", "index_bound"> {

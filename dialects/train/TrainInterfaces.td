@@ -45,6 +45,23 @@ def Train_Costly : Train_Interface<"Costly"> {
                                  "countFlops", (ins "int64_t":$rows)>];
 }
 
+def Train_Shardable : Train_Interface<"Shardable"> {
+  let description = "An op that ranks can run on pieces of its tensors. Pointwise ops all can.";
+  let methods = [
+    InterfaceMethod<[{
+        How the op runs if the tensor at `position` is so split. Operands count first, then results.
+        Nothing if it cannot run so, unless its decomposition can.
+      }], "std::optional<::dtc::train::Sharding>", "shard",
+      (ins "unsigned":$position, "::dtc::train::Split":$split, "int64_t":$ranks)>,
+    InterfaceMethod<[{
+        For an op that cares where its piece lies: changes the op, whose types are already local, or
+        builds results that replace it. `piece` is that of its first split tensor.
+      }], "::dtc::train::Terms", "localize", (ins "::dtc::train::Piece &":$piece), "",
+      "return {};">];
+}
+
+defvar HasSharding = DeclareOpInterfaceMethods<Train_Shardable>;
+defvar HasShardingByPlace = DeclareOpInterfaceMethods<Train_Shardable, ["localize"]>;
 defvar HasCost = DeclareOpInterfaceMethods<Train_Costly>;
 defvar HasIndices = DeclareOpInterfaceMethods<Train_Indexing>;
 defvar HasGradient = DeclareOpInterfaceMethods<Train_Differentiable>;
@@ -56,6 +73,8 @@ class Train_Trait<string name> : NativeOpTrait<name> {
 
 // Each element of the result depends on the same element of each operand.
 def Train_Pointwise : Train_Trait<"Pointwise">;
+// As far as sharding goes it is pointwise, though some operands may be scalars.
+def Train_SplitsAlike : Train_Trait<"SplitsAlike">;
 // The result is the operand's memory under other sizes and strides.
 def Train_View : Train_Trait<"View">;
 // Back ends run the op through a library or a hand-written kernel, not generated code.

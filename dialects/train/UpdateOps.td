@@ -2,13 +2,20 @@
 // before use, so `1 - beta` is exact.
 
 class Train_UpdateOp<string mnemonic>
-    : Train_InferredOp<mnemonic, [Train_Internal, HasDecomposition]>;
+    : Train_InferredOp<mnemonic, [Train_Internal, HasDecomposition, Train_SplitsAlike]>;
 
-def Train_NormOp : Train_UpdateOp<"norm"> {
+def Train_NormOp : Train_InferredOp<"norm", [Train_Internal, HasDecomposition]> {
   let summary = "The L2 norm of all operands together";
   let description = "Squares are summed in fp64, so how tensors are cut does not show in fp32.";
   let arguments = (ins Variadic<Train_FloatTensor>:$inputs);
   let results = (outs Train_Scalar:$result);
+  let assemblyFormat = "operands" # functionalType;
+}
+
+def Train_SumSquaresOp : Train_InferredOp<"sum_squares", [Train_Internal, HasDecomposition]> {
+  let summary = "The square of `train.norm`, in fp64. Those of a tensor's pieces add up";
+  let arguments = (ins Variadic<Train_FloatTensor>:$inputs);
+  let results = (outs 0DTensorOf<[F64]>:$result);
   let assemblyFormat = "operands" # functionalType;
 }
 

@@ -18,22 +18,36 @@ static LogicalResult inferUpdated(std::optional<Location> location, ValueRange o
 /// Exactly 1 minus the fp32 value, which is what keeps Adam's first bias correction exact.
 static double oneMinus(double setting) { return 1.0F - static_cast<float>(setting); }
 
-LogicalResult NormOp::inferReturnTypes(MLIRContext *context, std::optional<Location> location,
-                                       Adaptor adaptor, SmallVectorImpl<Type> &types) {
-  for (const Value input : adaptor.getInputs())
+static LogicalResult inferNorm(std::optional<Location> location, ValueRange inputs, Type element,
+                               SmallVectorImpl<Type> &types) {
+  for (const Value input : inputs)
     if (hasRows(shapeOf(input)))
       return emitOptionalError(location, "a norm's operands cannot have rows");
-  types.push_back(RankedTensorType::get({}, Float32Type::get(context)));
+  types.push_back(RankedTensorType::get({}, element));
   return success();
 }
 
+LogicalResult NormOp::inferReturnTypes(MLIRContext *context, std::optional<Location> location,
+                                       Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  return inferNorm(location, adaptor.getInputs(), Float32Type::get(context), types);
+}
+
 Terms NormOp::decompose(TermBuilder &term) {
+  return {sqrt(term.make<SumSquaresOp>(getInputs())).cast(term.getF32Type())};
+}
+
+LogicalResult SumSquaresOp::inferReturnTypes(MLIRContext *context, std::optional<Location> location,
+                                             Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  return inferNorm(location, adaptor.getInputs(), Float64Type::get(context), types);
+}
+
+Terms SumSquaresOp::decompose(TermBuilder &term) {
   Term total = term.scalar(0, term.getF64Type());
   for (const Value input : getInputs()) {
     const Term wide = term(input).reshape(countElements(shapeOf(input))).cast(term.getF64Type());
     total = total + (wide * wide).sumAll();
   }
-  return {sqrt(total).cast(term.getF32Type())};
+  return {total};
 }
 
 LogicalResult ClipOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,

@@ -126,8 +126,9 @@ private:
     const RankedTensorType type = typeOf(reduce->getResults().back());
     const int64_t count = last.layout.end(type.getShape(), maxRows);
     const Value bucket = builder.view({last.buffer, Layout::contiguous(count)}, type.clone(count));
-    inFlight[reduce] = builder.create<exec::AllReduceOp>(builder.getType<exec::TicketType>(), axis,
-                                                         bucket, nonzeros);
+    inFlight[reduce] =
+        builder.create<exec::AllReduceOp>(builder.getType<exec::TicketType>(), axis, bucket,
+                                          nonzeros, /*max=*/false, DenseI64ArrayAttr());
   }
 
   void translate(CommitOp commit) {

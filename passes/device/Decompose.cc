@@ -30,7 +30,7 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (module->hasAttr(dist::kMeshAttr) && !module->hasAttr(dist::kLocalAttr)) {
+    if (module->hasAttr(dist::kPlacedAttr)) {
       emitError(module.getLoc(), "types still have placements: run dtc-localize first");
       return signalPassFailure();
     }

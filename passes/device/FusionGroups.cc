@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kMaxGroupSize = 512;
 
 bool isGenerated(Operation *op) {
-  return op->hasTrait<Pointwise>() || isa<ReduceOp, EmbeddingOp, RandomOp, IotaOp, RowsOp>(op);
+  return op->hasTrait<Pointwise>() || isa<ReduceOp, EmbeddingOp, IotaOp, RowsOp>(op);
 }
 
 ArrayRef<int64_t> domainOf(Operation *op) {
@@ -179,7 +179,7 @@ private:
 } // namespace
 
 bool isIndexed(OpOperand &operand) {
-  return isa<EmbeddingOp, RandomOp>(operand.getOwner()) && operand.getOperandNumber() == 0;
+  return isa<EmbeddingOp>(operand.getOwner()) && operand.getOperandNumber() == 0;
 }
 
 bool isMadeInPlace(OpOperand &operand) {

@@ -32,7 +32,8 @@ public:
     for (InputOp input : module.getOps<InputOp>())
       input.setType(dist::placedOn(input.getType(), kDataAxis, Kind::Varying));
     for (StateOp state : module.getOps<StateOp>()) {
-      if (const auto like = state.getLike(); like && symbols.lookup<StateOp>(*like).getPerReplica())
+      if (const auto like = state.getLike();
+          like && !state.getShared() && symbols.lookup<StateOp>(*like).getPerReplica())
         state.setPerReplica(true);
       if (state.getPerReplica())
         state.setType(dist::placedOn(state.getType(), kDataAxis, Kind::Varying));
@@ -155,7 +156,7 @@ private:
         dist::placedOn(whole, kDataAxis, Kind::Partial), kDataAxis, value);
     if (nonzeros)
       return term.create<dist::SparseAllReduceOp>(whole, kDataAxis, partial, nonzeros);
-    return term.create<dist::AllReduceOp>(whole, kDataAxis, partial).getResult(0);
+    return term.create<dist::AllReduceOp>(TypeRange(whole), kDataAxis, partial).getResult(0);
   }
 
   SymbolTable symbols;
@@ -174,9 +175,7 @@ struct DataParallel : impl::DataParallelPassBase<DataParallel> {
     if (replicas == 1)
       return;
 
-    Builder builder(module);
-    module->setAttr(dist::kMeshAttr, builder.getDictionaryAttr(NamedAttribute(
-                                         kDataAxis, builder.getI64IntegerAttr(replicas))));
+    dist::beginPlacing(module, kDataAxis, replicas);
     Placer placer(module, replicas);
     for (const func::FuncOp entry : entryPoints(module))
       if (failed(placer.placeEntryPoint(entry)))
@@ -187,7 +186,7 @@ struct DataParallel : impl::DataParallelPassBase<DataParallel> {
     if (replicas < 1 || replicas > kMaxReplicas)
       return emitError(module.getLoc()) << "parallel.data must lie between 1 and " << kMaxReplicas;
     if (!module->hasAttr(kBatchSizeAttr) || module->hasAttr(kMicroBatchSizeAttr) ||
-        module->hasAttr(dist::kMeshAttr))
+        module->hasAttr(dist::kPlacedAttr) || dist::axisSize(module, kDataAxis) != 1)
       return emitError(module.getLoc(), "dtc-data-parallel runs once, between dtc-build-step and "
                                         "dtc-schedule-micro-batches");
     return success();

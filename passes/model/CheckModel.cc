@@ -32,6 +32,8 @@ LogicalResult checkDeclaration(Operation *op) {
     return checkType(op->getLoc(), cast<InputOp>(op).getType());
   if ((state.getRole() != Role::Parameter && state.getRole() != Role::Frozen) || state.getLike())
     return emitError(op->getLoc(), "a model's states are parameters, frozen or not, and no 'like'");
+  if (state.getPerReplica() || state.getShared() || state.getHost() || state.getCutsAttr())
+    return emitError(op->getLoc(), "where a parameter lives is for the job's strategy to say");
   return checkType(op->getLoc(), state.getType());
 }
 
@@ -40,6 +42,10 @@ LogicalResult checkOp(Operation *op) {
     return emitError(op->getLoc()) << op->getName() << " cannot be used in a model";
   if (auto random = dyn_cast<Stochastic>(op); random && !random.getRandomKeyMutable().empty())
     return emitError(op->getLoc(), "a model gives no keys: they come from the job's seed");
+  auto iota = dyn_cast<IotaOp>(op);
+  auto attention = dyn_cast<AttentionOp>(op);
+  if ((iota && iota.getInBatch()) || (attention && attention.getAllHeads() != 0))
+    return emitError(op->getLoc(), "a model sets neither in_batch nor all_heads");
   return success(llvm::all_of(op->getResultTypes(),
                               [&](Type type) { return succeeded(checkType(op->getLoc(), type)); }));
 }

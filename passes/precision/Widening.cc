@@ -45,20 +45,21 @@ struct Widen : impl::WidenPassBase<Widen> {
       if (isLow(add))
         (void)AddOp::canonicalize(add, rewriter);
     });
-    getOperation().walk(widen);
+    getOperation().walk([](Operation *op) { widen(op); });
   }
 };
 
 } // namespace
 
-void widen(Operation *op) {
+Operation *widen(Operation *op) {
   if (!needsWidening(op))
-    return;
+    return op;
   TermBuilder term(op->getLoc(), op);
   Operation *wide = cloneInFloat32(term, op);
   for (auto [result, exact] : llvm::zip(op->getResults(), wide->getResults()))
     result.replaceAllUsesWith(term(exact).cast(typeOf(result).getElementType()));
   op->erase();
+  return wide;
 }
 
 Terms differentiateWidened(Differentiable op, Term gradient) {

@@ -106,11 +106,10 @@ struct LocalSgd : impl::LocalSgdPassBase<LocalSgd> {
                    succeeded(findMetric(step, "learning_rate")));
   }
 
-  /// Any value that all replicas share gives the same mean, so it starts at zero. It is not `like`
-  /// the parameter, which would give each replica its own.
+  /// Any value that all replicas share gives the same mean, so it starts at zero.
   static StateOp declareSnapshot(SymbolTable &symbols, StateOp parameter) {
     StateOp snapshot = declareLike(symbols, parameter, "snapshot");
-    snapshot.removeLikeAttr();
+    snapshot.setShared(true);
     return snapshot;
   }
 

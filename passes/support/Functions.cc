@@ -99,6 +99,15 @@ StateOp stepCounter(SymbolTable &symbols) {
                       builder.getI64IntegerAttr(0));
 }
 
+StateOp coordinateOn(SymbolTable &symbols, StringRef axis) {
+  const std::string name = (kReservedPrefix + "coordinate." + axis).str();
+  if (auto coordinate = symbols.lookup<StateOp>(name))
+    return coordinate;
+  Builder builder(symbols.getOp());
+  return declareState(symbols, Role::Derived, name, RankedTensorType::get({}, builder.getI64Type()),
+                      builder.getAttr<CoordinateAttr>(builder.getStringAttr(axis)));
+}
+
 void commit(func::FuncOp function, ArrayRef<std::pair<StateOp, Value>> writes) {
   TermBuilder builder = buildAtEnd(function);
   auto op = dyn_cast<CommitOp>(*builder.getInsertionPoint());

@@ -48,6 +48,9 @@ train::StateOp declareState(mlir::SymbolTable &symbols, train::Role role, const 
 /// The number of steps taken before this one. It is declared on first use.
 train::StateOp stepCounter(mlir::SymbolTable &symbols);
 
+/// The rank's coordinate along a mesh axis. It is declared on first use.
+train::StateOp coordinateOn(mlir::SymbolTable &symbols, llvm::StringRef axis);
+
 /// Adds to the function's commit, which is made if need be.
 void commit(mlir::func::FuncOp function,
             llvm::ArrayRef<std::pair<train::StateOp, mlir::Value>> writes);

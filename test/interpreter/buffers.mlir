@@ -1,7 +1,7 @@
 // RUN: dtc-opt %s --split-input-file --dtc-interpret=rows=1 -o /dev/null | FileCheck %s
 
 // Views, in-place launches, a skipped launch and a sum over the ranks, one of which has no rows.
-module attributes {dist.local, dist.mesh = {data = 2}, train.batch_size = 2} {
+module attributes {dist.mesh = {data = 2}, train.batch_size = 2} {
   exec.kernel @negate(%x: tensor<2xf32>) -> tensor<2xf32> {
     %0 = train.neg %x : tensor<2xf32>
     exec.yield %0 : tensor<2xf32>

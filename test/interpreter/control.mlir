@@ -46,7 +46,7 @@ module attributes {train.batch_size = 1} {
 // -----
 
 // The same on buffers. Rank 1 has no rows, so it skips both the loop and the branch.
-module attributes {dist.local, dist.mesh = {data = 2}, train.batch_size = 2} {
+module attributes {dist.mesh = {data = 2}, train.batch_size = 2} {
   exec.kernel @double(%x: tensor<f32>) -> (tensor<f32>, tensor<i1>) {
     %five = train.constant dense<5.0> : tensor<f32>
     %0 = train.add %x, %x : tensor<f32>

@@ -31,7 +31,7 @@ module attributes {train.batch_size = 1} {
 // -----
 
 // Rank 1 has no rows, so it returns while rank 0 waits for it.
-module attributes {dist.local, dist.mesh = {data = 2}, train.batch_size = 2} {
+module attributes {dist.mesh = {data = 2}, train.batch_size = 2} {
   func.func private @fragment() {
     %0 = train.rows : tensor<f32>
     // expected-error @below {{rank 0: rank 1 never joins this collective}}
@@ -47,7 +47,7 @@ module attributes {dist.local, dist.mesh = {data = 2}, train.batch_size = 2} {
 // -----
 
 // Rank 0 fails while rank 1 waits for it. The failure is what is reported.
-module attributes {dist.local, dist.mesh = {data = 2}, train.batch_size = 2} {
+module attributes {dist.mesh = {data = 2}, train.batch_size = 2} {
   func.func private @fragment() {
     // expected-error @below {{rank 0: the interpreter has no definition of 'func.call'}}
     func.call @fragment() : () -> ()

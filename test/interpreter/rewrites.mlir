@@ -19,7 +19,7 @@ module attributes {train.batch_size = 1} {
 // -----
 
 // A 16-bit sum is rounded once. Rounding after each term would give 900.
-module attributes {dist.local, dist.mesh = {data = 7}, train.batch_size = 1} {
+module attributes {dist.mesh = {data = 7}, train.batch_size = 1} {
   func.func @step() -> tensor<bf16> {
     %x = train.constant dense<129.0> : tensor<bf16>
     // CHECK: rank 0: result 0 = 904
@@ -64,7 +64,7 @@ module attributes {train.batch_size = 1} {
 // -----
 
 // Each replica adds its rows to its own state, and `@finish` sums them.
-module attributes {dist.local, dist.mesh = {data = 2}, train.batch_size = 3} {
+module attributes {dist.mesh = {data = 2}, train.batch_size = 3} {
   train.state optimizer @own per_replica : tensor<f32> = 10.0
   train.state derived @negated : tensor<f32> = 0.0
 
@@ -98,7 +98,7 @@ module attributes {dist.local, dist.mesh = {data = 2}, train.batch_size = 3} {
 
 // -----
 
-module attributes {dist.local, dist.mesh = {data = 2}, train.batch_size = 1} {
+module attributes {dist.mesh = {data = 2}, train.batch_size = 1} {
   func.func @step() {
     %a = exec.constant dense<[1.0, 0.0, 2.0]> : tensor<3xf32>
     %b = exec.constant dense<1> : tensor<i64>

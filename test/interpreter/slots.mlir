@@ -3,7 +3,7 @@
 
 // Seven rows make micro-batches of 2, 2, 2 and 1, which two replicas take in turn. The row counts
 // are added to a state.
-module attributes {dist.local, dist.mesh = {data = 2}, train.batch_size = 7,
+module attributes {dist.mesh = {data = 2}, train.batch_size = 7,
                    train.micro_batch_size = 2} {
   train.state counter @seen : tensor<f32> = 100.0
 

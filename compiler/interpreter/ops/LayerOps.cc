@@ -172,7 +172,8 @@ void forEachQuery(auto op, const Frame &frame, function_ref<void(const Attending
   const Tensor &query = frame[op.getQuery()];
   const Tensor &key = frame[op.getKey()];
   int64_t groupSize = query.shape[2] / key.shape[2];
-  Shape weights = {shapeOf(op.getQuery())[0], query.shape[2], query.shape[1], key.shape[1]};
+  int64_t heads = std::max(op.getAllHeads(), query.shape[2]);
+  Shape weights = {shapeOf(op.getQuery())[0], heads, query.shape[1], key.shape[1]};
   forEachIndex(ArrayRef(query.shape).drop_back(), [&](Index outer) {
     auto [batch, position, head] = std::tuple(outer[0], outer[1], outer[2]);
     int64_t seen = op.getCausal() ? position + 1 : key.shape[1];

@@ -86,6 +86,14 @@ void interpret(DeriveKeyOp op, Frame &frame) {
   });
 }
 
+void interpret(UniformOp op, Frame &frame) {
+  const Tensor &key = frame[op.getLineKey()];
+  const Tensor &column = frame[op.getColumn()];
+  frame.define(op, [&](Index index) -> double {
+    return random::uniform(key[index].integer, column[index].integer);
+  });
+}
+
 void interpret(CompareOp op, Frame &frame) {
   binary([&](auto lhs, auto rhs) { return holds(op.getPredicate(), lhs <=> rhs); })(op, frame);
 }
@@ -140,7 +148,7 @@ void OpTable::addPointwiseOps() {
   add<GeluOp>(unary(gelu));
   add<GeluTanhOp>(unary(geluTanh));
 
-  add<NotOp, DeriveKeyOp, CompareOp, SelectOp, CastOp>(
+  add<NotOp, DeriveKeyOp, UniformOp, CompareOp, SelectOp, CastOp>(
       [](auto op, Frame &frame) { interpret(op, frame); });
 }
 

@@ -68,7 +68,8 @@ void interpret(exec::ZeroIfEmptyOp op, Frame &frame) {
 
 void OpTable::addStructureOps() {
   add<train::TotalOp, train::BarrierOp, train::OffloadOp, train::PrefetchOp, train::ScaleGradientOp,
-      dist::AsPartialOp>([](auto op, Frame &frame) { frame.set(op, frame[op.getInput()]); });
+      train::HandoffOp, dist::AsPartialOp>(
+      [](auto op, Frame &frame) { frame.set(op, frame[op.getInput()]); });
   add<train::ReplicaSumOp, dist::SparseAllReduceOp>([](auto op, Frame &frame) {
     Ticket ticket =
         frame.rank.startSum(op, {frame[op.getInput()]}, frame.optionalCount(op.getNonzeros()));

@@ -33,7 +33,8 @@ void interpret(ConstantOp op, Frame &frame) { frame.set(op, Tensor(op.getValue()
 
 void interpret(IotaOp op, Frame &frame) {
   int64_t axis = op.getAxis();
-  frame.define(op, [&](Index index) { return index[axis]; });
+  int64_t first = op.getInBatch() ? frame.rows().first : 0;
+  frame.define(op, [&](Index index) { return first + index[axis]; });
 }
 
 void interpret(RowsOp op, Frame &frame) {

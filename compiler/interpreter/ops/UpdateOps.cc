@@ -11,12 +11,20 @@ namespace {
 /// Settings are rounded to fp32 before use.
 double setting(double value) { return static_cast<float>(value); }
 
-void interpret(NormOp op, Frame &frame) {
+double sumSquares(ValueRange inputs, const Frame &frame) {
   double squares = 0;
-  for (Value input : op.getInputs())
+  for (Value input : inputs)
     for (Element element : frame[input].elements)
       squares += element.real * element.real;
-  frame.define(op, [&](Index) { return std::sqrt(squares); });
+  return squares;
+}
+
+void interpret(NormOp op, Frame &frame) {
+  frame.define(op, [&](Index) { return std::sqrt(sumSquares(op.getInputs(), frame)); });
+}
+
+void interpret(SumSquaresOp op, Frame &frame) {
+  frame.define(op, [&](Index) { return sumSquares(op.getInputs(), frame); });
 }
 
 void interpret(ClipOp op, Frame &frame) {
@@ -113,8 +121,8 @@ void interpret(TopKOp op, Frame &frame) {
 } // namespace
 
 void OpTable::addUpdateOps() {
-  add<NormOp, ClipOp, RegularizeOp, SgdOp, MomentumOp, AdamOp, AdamDirectionOp, TopKOp>(
-      [](auto op, Frame &frame) { interpret(op, frame); });
+  add<NormOp, SumSquaresOp, ClipOp, RegularizeOp, SgdOp, MomentumOp, AdamOp, AdamDirectionOp,
+      TopKOp>([](auto op, Frame &frame) { interpret(op, frame); });
 }
 
 } // namespace dtc::interpreter

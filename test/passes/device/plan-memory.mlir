@@ -9,7 +9,7 @@
 !line = memref<16xf32>
 
 // CHECK: exec.arena_bytes = 320
-module attributes {train.batch_size = 1, dist.mesh = {data = 2}, dist.local} {
+module attributes {train.batch_size = 1, dist.mesh = {data = 2}} {
   // CHECK: @w {exec.offset = 0
   train.state parameter @w : tensor<2xf32> = 0.0
   // CHECK: @x {{.*}}exec.offset = 64
