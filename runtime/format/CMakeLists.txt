@@ -19,7 +19,7 @@ target_include_directories(dtc_format PUBLIC ${PROJECT_SOURCE_DIR}/runtime/inclu
 
 # A program's version changes by itself with any file that the compiler and runtime must agree on.
 set(digest "")
-foreach(contract KernelAbi.h Program.fbs Random.h)
+foreach(contract GpuAbi.h KernelAbi.h Program.fbs Random.h)
   file(READ ${contract} text)
   string(SHA256 digest "${digest}${text}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${contract})

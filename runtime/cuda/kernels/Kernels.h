@@ -5,6 +5,7 @@
 // kernels a command uses does not depend on its slot, unless that has no rows.
 #pragma once
 
+#include "runtime/cuda/kernels/Fault.h"
 #include "runtime/format/GpuAbi.h"
 #include "runtime/format/Program_generated.h"
 
@@ -19,16 +20,6 @@ namespace dtc::runtime::gpu {
 
 /// An address in the GPU's address space.
 using Address = std::uint64_t;
-
-/// A kernel that finds something wrong leaves this behind, and otherwise does nothing.
-struct Fault {
-  /// Of a tape that has no entry at `index`. It is -1 for as long as all is well.
-  std::int64_t entries = -1;
-  std::int64_t index = 0;
-
-  /// Throws Error if a kernel has written it.
-  void check() const;
-};
 
 /// What commands run on. All addresses are aligned to 64 bytes or more.
 struct Memory {
@@ -85,7 +76,8 @@ public:
   Calls callsFor(const format::Slot &slot, Address table) const;
 
 private:
-  struct Grid {
+  /// The launches that share a kernel.
+  struct Group {
     std::string kernel;
     int threads = 0;
     std::int64_t blocks = 0;
@@ -93,7 +85,7 @@ private:
     std::size_t firstWord = 0;
   };
 
-  std::vector<Grid> grids;
+  std::vector<Group> groups;
   std::vector<std::uint64_t> words;
 };
 
