@@ -1,18 +1,32 @@
 // The ranks of a job, and the ways in which they exchange data.
 #pragma once
 
+#include "runtime/comm/Group.h"
+#include "runtime/comm/Segments.h"
 #include "runtime/comm/Summands.h"
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace dtc::runtime {
 
-/// Every rank makes the same collective calls in the same order, from one thread.
+struct Message {
+  bool isSend = false;
+  /// A rank of the job.
+  int peer = 0;
+  std::span<std::byte> bytes;
+};
+
+/// Works on host memory. Any two ranks make the calls that concern them both in the same order,
+/// each from one thread. If they would finish when run one at a time, with no buffering, they
+/// finish here.
 class Communicator {
 public:
   virtual ~Communicator() = default;
@@ -30,32 +44,63 @@ public:
   virtual void send(int to, std::span<const std::byte> bytes) = 0;
   virtual void receive(int from, std::span<std::byte> bytes) = 0;
 
-  /// Starts to sum `values` over the ranks, in place. Each element is added up in fp32 in rank
-  /// order and rounded once, so its bits depend neither on the rank nor on how tensors are packed
-  /// into calls. The caller picks `ticket`, a small number from 0 that is free again once it has
-  /// been waited for.
+  // The caller picks each `ticket`, a small number from 0 that is free again once it has been
+  // waited for. Until then the group and the data must stay, but not the lists that describe them.
+
+  /// Reduces `values` over the group, in place. Each element is added up in the members' order and
+  /// rounded once, so its bits depend neither on the rank nor on how tensors are packed into calls.
   ///
-  /// `nonzeros`, the same on all ranks, promises that none has more values that are not zero. Only
-  /// those then travel, if that is less to send.
-  virtual void startAllReduce(const Summands &values, int ticket,
-                              std::optional<std::size_t> nonzeros = std::nullopt) = 0;
-  /// Moves the started all-reduces along without blocking.
+  /// For a sum, `nonzeros`, the same on all members, promises that none has more values that are
+  /// not zero. Only those then travel, if that is less to send.
+  virtual void startAllReduce(const Group &group, const Summands &values, Reduction reduction,
+                              int ticket, std::optional<std::size_t> nonzeros = std::nullopt) = 0;
+  /// Writes each whole from all the members' pieces.
+  virtual void startAllGather(const Group &group, std::span<const Segment> segments,
+                              int ticket) = 0;
+  /// Writes each piece from the sum of all the members' wholes, with the bits of an all-reduce.
+  virtual void startReduceScatter(const Group &group, std::span<const Segment> segments, DType type,
+                                  int ticket) = 0;
+  /// Messages from one rank to another match in order, and both know their lengths.
+  virtual void startExchange(std::span<const Message> messages, int ticket) = 0;
+
+  /// Moves all that was started along, without blocking.
   virtual void progress() = 0;
+  /// Returns at once for a ticket that is free.
   virtual void wait(int ticket) = 0;
-  virtual void waitForAll() = 0;
-  /// The busiest rank's payload in all the all-reduces so far. Every rank knows it unasked.
+  virtual bool isIdle() const = 0;
+  /// The payload of all that was started so far. A collective counts as its busiest member's.
   virtual std::uint64_t bytesSent() const = 0;
 
   /// Ends every rank at once, for a failure that the others cannot know of.
   [[noreturn]] virtual void abort(int exitStatus) = 0;
 };
 
+/// Keeps memory that messages under way may point into. They cannot be called back, nor awaited
+/// once a rank has failed, and the job is about to end.
+template <typename T>
+void abandon(std::unique_ptr<T> memory) {
+  [[maybe_unused]] static T *volatile abandoned = nullptr;
+  abandoned = memory.release();
+}
+
 /// A job of one rank. It never touches MPI, which is slow to start.
 std::unique_ptr<Communicator> createSoloCommunicator();
 
+inline constexpr std::chrono::duration<double> kDefaultTimeout = std::chrono::minutes(30);
+inline constexpr std::size_t kStallNoteBytes = 128;
+
+struct WaitOptions {
+  /// A wait in which nothing moves for this long ends the job.
+  std::chrono::duration<double> timeout = kDefaultTimeout;
+  /// Reports that, on every rank that still answers. By default each writes to standard error.
+  std::function<void(const std::string &message)> onTimeout;
+  /// Optional. During a long wait it says for whom and in what, and at other times it is "".
+  std::span<char> stallNote;
+};
+
 /// Joins all the processes of the launcher. MPI is initialized if the process has not done so, and
 /// is then finalized at exit.
-std::unique_ptr<Communicator> createMpiCommunicator();
+std::unique_ptr<Communicator> createMpiCommunicator(const WaitOptions &options = {});
 
 /// Whether this process is a rank that mpiexec or srun started.
 bool startedByLauncher();

@@ -4,6 +4,7 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <span>
@@ -11,12 +12,14 @@
 
 namespace dtc::runtime {
 
-/// MPI counts in an int.
-inline constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 30;
-
-/// Lower tags are OrderedAllReduce's.
-inline constexpr int kGatherTag = 1000;
-inline constexpr int kSparseTag = 1001;
+// MPI matches the messages of one tag between two ranks in the order posted. So whatever both post
+// in the same order can share a tag.
+inline constexpr int kGatherTag = 0;
+inline constexpr int kExchangeTag = 1;
+inline constexpr int kSparseTag = 2;
+inline constexpr int kRollCallTag = 3;
+/// Each channel has two.
+inline constexpr int kFirstChannelTag = 4;
 
 /// Turns the status of an MPI call into an Error.
 inline void checkMpi(int status) {
@@ -28,11 +31,12 @@ inline void checkMpi(int status) {
   throw Error("communication between ranks failed: " + std::string(text.data(), length));
 }
 
-inline bool areComplete(std::span<MPI_Request> requests) {
-  int done = 0;
-  checkMpi(
-      MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE));
-  return done != 0;
+/// Calls `post(data, count)` for each piece of `bytes`, since MPI counts in an int.
+template <typename Byte, typename Post>
+void forEachMessage(std::span<Byte> bytes, Post post) {
+  constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
+  for (std::size_t done = 0; done < bytes.size(); done += kMaxBytes)
+    post(bytes.data() + done, static_cast<int>(std::min(kMaxBytes, bytes.size() - done)));
 }
 
 } // namespace dtc::runtime

@@ -1,18 +1,17 @@
+#include "runtime/comm/Channel.h"
 #include "runtime/comm/Communicator.h"
-#include "runtime/comm/Mpi.h"
-#include "runtime/comm/OrderedAllReduce.h"
 #include "runtime/comm/SparseAllReduce.h"
+#include "runtime/comm/Waiter.h"
 
 #include <algorithm>
-#include <chrono>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
-#include <thread>
+#include <deque>
+#include <utility>
 
 namespace dtc::runtime {
 namespace {
-
-using namespace std::chrono_literals;
 
 bool isFinalized() {
   int finalized = 0;
@@ -50,13 +49,52 @@ int ask(int (*query)(MPI_Comm, int *), MPI_Comm world) {
   return answer;
 }
 
+/// All but a member's own share goes out to be reduced, and its own then goes to every other
+/// member. The last one has the largest share of every round.
+std::uint64_t denseBytesSent(const Group &group, const Summands &values) {
+  const std::uint64_t share = (values.count + group.size() - 1) / group.size();
+  return values.width() * (values.count - share + (share * (group.size() - 1)));
+}
+
+std::string_view nameOf(Channel::Kind kind) {
+  if (kind == Channel::Kind::AllReduce)
+    return "an all-reduce";
+  return kind == Channel::Kind::AllGather ? "an all-gather" : "a reduce-scatter";
+}
+
+/// What a ticket stands for: a task on a channel, or messages that were all posted at once.
+struct Operation {
+  explicit Operation(MPI_Comm world) : requests(world) {}
+  bool isDone() const { return task.isDone && !isPosted; }
+
+  Channel::Task task;
+  bool isPosted = false;
+  Requests requests;
+  /// Set if the messages are those of `sparse`.
+  const Group *sparseGroup = nullptr;
+  SparseAllReduce sparse;
+};
+
+/// All the memory that messages under way may point into.
+struct Traffic {
+  std::vector<Channel> channels;
+  /// By ticket. They keep their buffers for the next step.
+  std::deque<Operation> operations;
+  std::vector<Operation *> posted;
+};
+
 class MpiCommunicator final : public Communicator {
 public:
-  MpiCommunicator() = default;
+  explicit MpiCommunicator(const WaitOptions &options) : waiter(*this, world, options) {
+    for (int index = 0; index < kChannels; ++index)
+      traffic->channels.emplace_back(world, index, ranks);
+  }
   MpiCommunicator(const MpiCommunicator &) = delete;
   MpiCommunicator &operator=(const MpiCommunicator &) = delete;
   ~MpiCommunicator() override {
-    if (!isFinalized())
+    if (!isIdle())
+      abandon(std::move(traffic));
+    else if (!isFinalized())
       MPI_Comm_free(&world);
   }
 
@@ -64,60 +102,98 @@ public:
   int size() const override { return ranks; }
 
   void barrier() override {
-    complete([&](MPI_Request *request) { return MPI_Ibarrier(world, request); });
+    checkMpi(MPI_Ibarrier(world, blocking.addCollective()));
+    complete("a barrier");
   }
 
   void broadcast(std::vector<std::byte> &bytes, int root) override {
-    std::uint64_t length = bytes.size();
-    const auto spread = [&](void *data, int count, MPI_Request *request) {
-      return MPI_Ibcast(data, count, MPI_BYTE, root, world, request);
+    const auto spread = [&](std::byte *data, int count) {
+      checkMpi(MPI_Ibcast(data, count, MPI_BYTE, root, world, blocking.addCollective()));
+      complete("a broadcast");
     };
-    transfer(std::span(&length, 1), spread);
+    std::uint64_t length = bytes.size();
+    forEachMessage(std::as_writable_bytes(std::span<std::uint64_t>(&length, 1)), spread);
     bytes.resize(length);
-    transfer(std::span(bytes), spread);
+    forEachMessage(std::span(bytes), spread);
   }
 
   std::vector<std::vector<std::byte>> gather(std::span<const std::byte> bytes) override {
+    std::uint64_t length = bytes.size();
+    const auto lengthBytes = std::as_writable_bytes(std::span(&length, 1));
     if (ownRank != 0) {
-      sendToRoot(bytes);
+      send(0, lengthBytes);
+      send(0, bytes);
       return {};
     }
     std::vector<std::vector<std::byte>> all = {{bytes.begin(), bytes.end()}};
-    for (int sender = 1; sender < ranks; ++sender)
-      all.push_back(receiveFrom(sender));
+    for (int sender = 1; sender < ranks; ++sender) {
+      receive(sender, lengthBytes);
+      receive(sender, all.emplace_back(length));
+    }
     return all;
   }
 
   void send(int to, std::span<const std::byte> bytes) override {
-    transfer(bytes, [&](const void *data, int count, MPI_Request *request) {
-      return MPI_Isend(data, count, MPI_BYTE, to, kGatherTag, world, request);
-    });
+    blocking.send(to, kGatherTag, bytes);
+    complete("a gather");
   }
 
   void receive(int from, std::span<std::byte> bytes) override {
-    transfer(bytes, [&](void *data, int count, MPI_Request *request) {
-      return MPI_Irecv(data, count, MPI_BYTE, from, kGatherTag, world, request);
-    });
+    blocking.receive(from, kGatherTag, bytes);
+    complete("a gather");
   }
 
-  void startAllReduce(const Summands &values, int ticket,
+  void startAllReduce(const Group &group, const Summands &values, Reduction reduction, int ticket,
                       std::optional<std::size_t> nonzeros) override {
-    const std::uint64_t denseBytes = dense.bytesSent(values);
-    if (nonzeros && *nonzeros < values.count && sparse.bytesSent(values, *nonzeros) < denseBytes) {
-      sparse.start(values, *nonzeros, ticket);
-      sent += sparse.bytesSent(values, *nonzeros);
-    } else {
-      dense.start(values, ticket);
-      sent += denseBytes;
+    const std::uint64_t denseBytes = denseBytesSent(group, values);
+    if (nonzeros && *nonzeros < values.count &&
+        SparseAllReduce::bytesSent(group, values, *nonzeros) < denseBytes) {
+      Operation &operation = startPosted(ticket, &group);
+      operation.sparse.start(group, values, *nonzeros, operation.requests);
+      sent += SparseAllReduce::bytesSent(group, values, *nonzeros);
+      return;
+    }
+    const std::span<std::byte> bytes = values.bytes();
+    const Segment all = {bytes.data(), bytes.data(), 1, bytes.size()};
+    startTask(Channel::Kind::AllReduce, group, {&all, 1}, ticket, values.type, reduction);
+    sent += denseBytes;
+  }
+
+  void startAllGather(const Group &group, std::span<const Segment> segments, int ticket) override {
+    startTask(Channel::Kind::AllGather, group, segments, ticket);
+    countPieces(group, segments);
+  }
+
+  void startReduceScatter(const Group &group, std::span<const Segment> segments, DType type,
+                          int ticket) override {
+    startTask(Channel::Kind::ReduceScatter, group, segments, ticket, type);
+    countPieces(group, segments);
+  }
+
+  void startExchange(std::span<const Message> messages, int ticket) override {
+    Requests &requests = startPosted(ticket, nullptr).requests;
+    for (const Message &message : messages) {
+      if (message.isSend) {
+        requests.send(message.peer, kExchangeTag, message.bytes);
+        sent += message.bytes.size();
+      } else {
+        requests.receive(message.peer, kExchangeTag, message.bytes);
+      }
     }
   }
+
   void progress() override { advance(); }
+
   void wait(int ticket) override {
-    pollUntil([&] { return dense.isDone(ticket) && sparse.isDone(ticket); });
+    const Operation &operation = operationOf(ticket);
+    waiter.wait([&] { return operation.isDone(); }, [&] { return advance(); },
+                [&] { return describe(operation); });
   }
-  void waitForAll() override {
-    pollUntil([&] { return dense.isIdle() && sparse.isIdle(); });
+
+  bool isIdle() const override {
+    return std::ranges::all_of(traffic->operations, &Operation::isDone);
   }
+
   std::uint64_t bytesSent() const override { return sent; }
 
   [[noreturn]] void abort(int exitStatus) override {
@@ -127,74 +203,82 @@ public:
   }
 
 private:
+  Operation &operationOf(int ticket) {
+    while (std::cmp_greater_equal(ticket, traffic->operations.size())) {
+      traffic->operations.emplace_back(world);
+      traffic->posted.reserve(std::bit_ceil(traffic->operations.size()));
+    }
+    return traffic->operations[ticket];
+  }
+
+  void startTask(Channel::Kind kind, const Group &group, std::span<const Segment> segments,
+                 int ticket, DType type = DType::Float32, Reduction reduction = Reduction::Sum) {
+    Channel::Task &task = operationOf(ticket).task;
+    task.kind = kind;
+    task.group = &group;
+    task.type = type;
+    task.reduction = reduction;
+    task.segments.assign(segments.begin(), segments.end());
+    traffic->channels.at(group.channel).start(task);
+  }
+
+  Operation &startPosted(int ticket, const Group *sparseGroup) {
+    Operation &operation = operationOf(ticket);
+    operation.isPosted = true;
+    operation.sparseGroup = sparseGroup;
+    traffic->posted.push_back(&operation);
+    return operation;
+  }
+
+  void countPieces(const Group &group, std::span<const Segment> segments) {
+    for (const Segment &segment : segments)
+      sent += segment.pieceBytes() * (group.size() - 1);
+  }
+
+  /// Everything moves in every wait, since the awaited rank may first need something else of this.
   bool advance() {
-    const bool moved = dense.advance();
-    return sparse.advance() || moved;
-  }
-
-  /// Every wait for another rank goes through here. It always offers the core to others, since the
-  /// awaited rank may need it, and naps once nothing has moved for a while.
-  template <typename Condition>
-  void pollUntil(Condition isDone) {
-    using Clock = std::chrono::steady_clock;
-    Clock::time_point lastMoved = Clock::now();
-    while (!isDone()) {
-      if (advance())
-        lastMoved = Clock::now();
-      else if (Clock::now() - lastMoved < 5ms)
-        std::this_thread::yield();
-      else
-        std::this_thread::sleep_for(50us);
+    bool hasMoved = false;
+    for (Channel &channel : traffic->channels)
+      hasMoved |= channel.advance();
+    for (Operation *operation : traffic->posted) {
+      if (!operation->requests.areComplete())
+        continue;
+      if (operation->sparseGroup != nullptr)
+        operation->sparse.finish();
+      operation->isPosted = false;
     }
+    return std::erase_if(traffic->posted, std::mem_fn(&Operation::isDone)) > 0 || hasMoved;
   }
 
-  /// Makes one non-blocking call and waits for it.
-  template <typename Call>
-  void complete(Call call) {
-    MPI_Request request = MPI_REQUEST_NULL;
-    checkMpi(call(&request));
-    pollUntil([&] { return areComplete({&request, 1}); });
+  Stall describe(const Operation &operation) const {
+    if (operation.isPosted)
+      return {operation.sparseGroup != nullptr ? "a sparse all-reduce"
+                                               : "an exchange between stages",
+              operation.sparseGroup, operation.requests.awaitedRank()};
+    const Channel &channel = traffic->channels[operation.task.group->channel];
+    const Channel::Task &oldest = *channel.oldestTask();
+    return {nameOf(oldest.kind), oldest.group, channel.awaitedRank()};
   }
 
-  /// Completes `call(data, byteCount, request)` for each message-sized piece of `elements`.
-  template <typename Element, typename Call>
-  void transfer(std::span<Element> elements, Call call) {
-    while (!elements.empty()) {
-      const auto piece =
-          elements.first(std::min(elements.size(), kMaxMessageBytes / sizeof(Element)));
-      complete([&](MPI_Request *request) {
-        return call(piece.data(), static_cast<int>(piece.size_bytes()), request);
-      });
-      elements = elements.subspan(piece.size());
-    }
-  }
-
-  void sendToRoot(std::span<const std::byte> bytes) {
-    const std::uint64_t length = bytes.size();
-    send(0, std::as_bytes(std::span(&length, 1)));
-    send(0, bytes);
-  }
-
-  std::vector<std::byte> receiveFrom(int sender) {
-    std::uint64_t length = 0;
-    receive(sender, std::as_writable_bytes(std::span(&length, 1)));
-    std::vector<std::byte> bytes(length);
-    receive(sender, bytes);
-    return bytes;
+  void complete(std::string_view name) {
+    waiter.wait([&] { return blocking.areComplete(); }, [&] { return advance(); },
+                [&] { return Stall{.operation = name, .peer = blocking.awaitedRank()}; });
   }
 
   MPI_Comm world = joinWorld();
   int ownRank = ask(MPI_Comm_rank, world);
   int ranks = ask(MPI_Comm_size, world);
-  OrderedAllReduce dense{world, ownRank, ranks};
-  SparseAllReduce sparse{world, ownRank, ranks};
+  Waiter waiter;
+  /// Of the call that is waiting for them.
+  Requests blocking{world};
+  std::unique_ptr<Traffic> traffic = std::make_unique<Traffic>();
   std::uint64_t sent = 0;
 };
 
 } // namespace
 
-std::unique_ptr<Communicator> createMpiCommunicator() {
-  return std::make_unique<MpiCommunicator>();
+std::unique_ptr<Communicator> createMpiCommunicator(const WaitOptions &options) {
+  return std::make_unique<MpiCommunicator>(options);
 }
 
 } // namespace dtc::runtime

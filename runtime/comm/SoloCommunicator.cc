@@ -23,11 +23,25 @@ public:
   void send(int to, std::span<const std::byte> bytes) override { refusePeer(); }
   void receive(int from, std::span<std::byte> bytes) override { refusePeer(); }
 
-  void startAllReduce(const Summands &values, int ticket,
+  void startAllReduce(const Group &group, const Summands &values, Reduction reduction, int ticket,
                       std::optional<std::size_t> nonzeros) override {}
+  void startAllGather(const Group &group, std::span<const Segment> segments, int ticket) override {
+    for (const Segment &segment : segments)
+      placePiece(segment, 0, 1);
+  }
+  void startReduceScatter(const Group &group, std::span<const Segment> segments, DType type,
+                          int ticket) override {
+    for (const Segment &segment : segments)
+      takePiece(segment, 0, 1);
+  }
+  void startExchange(std::span<const Message> messages, int ticket) override {
+    if (!messages.empty())
+      refusePeer();
+  }
+
   void progress() override {}
   void wait(int ticket) override {}
-  void waitForAll() override {}
+  bool isIdle() const override { return true; }
   std::uint64_t bytesSent() const override { return 0; }
 
   [[noreturn]] void abort(int exitStatus) override {

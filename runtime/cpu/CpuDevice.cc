@@ -3,10 +3,9 @@
 #include "dtc/Error.h"
 #include "runtime/comm/Communicator.h"
 #include "runtime/cpu/Commands.h"
-#include "runtime/format/Sizes.h"
+#include "runtime/cpu/Transport.h"
 
 #include <algorithm>
-#include <format>
 
 namespace dtc::runtime {
 namespace {
@@ -21,24 +20,14 @@ Pages loadCode(const format::CodeT *code) {
   return Pages::executable(code->image);
 }
 
-/// A sparse exchange would silently lose the rest.
-void checkNonzeros(const Summands &values, std::int64_t limit) {
-  const std::int64_t nonzeros = format::withType(values.precision, [&]<typename T>() {
-    const std::span elements(static_cast<const T *>(values.data), values.count);
-    return std::ranges::count_if(elements, [](T value) { return !format::isZero(value); });
-  });
-  if (nonzeros > limit)
-    throw Error(std::format("a sparse all-reduce has room for {} values, but {} are not zero",
-                            limit, nonzeros));
-}
-
 class CpuDevice final : public Device {
 public:
-  CpuDevice(const format::StageT &stage, Communicator &communicator, int threads,
-            const CpuChoices &choices)
+  CpuDevice(const format::StageT &stage, const format::Mesh &mesh, Communicator &communicator,
+            int threads, const CpuChoices &choices)
       : communicator(communicator),
         host{Pages(stage.arena_bytes, "the program's state and activations"),
-             loadCode(stage.code.get()), choices, Team(threads), OneDnn(threads)} {}
+             loadCode(stage.code.get()), choices, Team(threads), OneDnn(threads)},
+        transport(communicator, mesh, host.arena) {}
 
   void upload(std::uint64_t offset, std::span<const std::byte> bytes) override {
     std::ranges::copy(bytes, host.arena.at<std::byte>(offset));
@@ -80,17 +69,16 @@ public:
     communicator.progress();
   }
 
-  void startAllReduce(const format::AllReduceT &allReduce) override {
-    const Summands values = {host.arena.at<std::byte>(allReduce.offset),
-                             static_cast<std::size_t>(allReduce.count.count()),
-                             format::toPrecision(allReduce.type)};
-    std::optional<std::size_t> nonzeros;
-    if (allReduce.nonzeros >= 0) {
-      const auto limit = host.arena.read<std::int64_t>(allReduce.nonzeros);
-      checkNonzeros(values, limit);
-      nonzeros = limit;
-    }
-    communicator.startAllReduce(values, allReduce.ticket, nonzeros);
+  void start(const format::AllReduceT &allReduce, const format::Slot &slot) override {
+    transport.start(allReduce, slot);
+    communicator.progress();
+  }
+  void start(const format::CollectiveT &collective, const format::Slot &slot) override {
+    transport.start(collective, slot);
+    communicator.progress();
+  }
+  void start(const format::ExchangeT &exchange, std::span<const format::Slot> slots) override {
+    transport.start(exchange, slots);
     communicator.progress();
   }
   void wait(int ticket) override { communicator.wait(ticket); }
@@ -98,15 +86,17 @@ public:
 private:
   Communicator &communicator;
   Host host;
+  Transport transport;
   SweepRunner sweeps;
   TopKRunner selections;
 };
 
 } // namespace
 
-std::unique_ptr<Device> createCpuDevice(const format::StageT &stage, Communicator &communicator,
-                                        int threads, const CpuChoices &choices) {
-  return std::make_unique<CpuDevice>(stage, communicator, threads, choices);
+std::unique_ptr<Device> createCpuDevice(const format::StageT &stage, const format::Mesh &mesh,
+                                        Communicator &communicator, int threads,
+                                        const CpuChoices &choices) {
+  return std::make_unique<CpuDevice>(stage, mesh, communicator, threads, choices);
 }
 
 } // namespace dtc::runtime

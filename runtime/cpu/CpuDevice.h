@@ -20,7 +20,8 @@ struct CpuChoices {
 
 /// Throws InputError if the program's code needs a feature that this CPU lacks. `communicator` must
 /// outlive the device.
-std::unique_ptr<Device> createCpuDevice(const format::StageT &stage, Communicator &communicator,
-                                        int threads, const CpuChoices &choices = {});
+std::unique_ptr<Device> createCpuDevice(const format::StageT &stage, const format::Mesh &mesh,
+                                        Communicator &communicator, int threads,
+                                        const CpuChoices &choices = {});
 
 } // namespace dtc::runtime

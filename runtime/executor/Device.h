@@ -32,7 +32,11 @@ public:
   virtual void run(const format::TapeCopyT &copy, const format::Slot &slot) = 0;
 
   /// Throws Error if more values are not zero than `nonzeros` allows.
-  virtual void startAllReduce(const format::AllReduceT &allReduce) = 0;
+  virtual void start(const format::AllReduceT &allReduce, const format::Slot &slot) = 0;
+  virtual void start(const format::CollectiveT &collective, const format::Slot &slot) = 0;
+  /// `slots` are all of this rank's.
+  virtual void start(const format::ExchangeT &exchange, std::span<const format::Slot> slots) = 0;
+  /// Does nothing if nothing was started with this ticket.
   virtual void wait(int ticket) = 0;
 };
 

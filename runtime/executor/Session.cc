@@ -2,6 +2,7 @@
 
 #include "dtc/Error.h"
 #include "runtime/comm/Communicator.h"
+#include "runtime/comm/MeshGroups.h"
 #include "runtime/cpu/CpuDevice.h"
 #include "runtime/executor/Validate.h"
 #include "runtime/format/Sizes.h"
@@ -69,10 +70,12 @@ struct Session::Implementation {
   Implementation(Program compiled, Communicator &communicator, int threads)
       : owner(std::move(compiled)), program(owner.contents()), communicator(communicator),
         stage(checkedStage(program, communicator)) {
+    if (program.target != format::Target::Cpu)
+      throw InputError("the program was compiled for CUDA, which this dtc cannot run");
     if (threads < 1 || threads > kMaxThreads)
       throw InputError(std::format("threads must be from 1 to {}, not {}", kMaxThreads, threads));
 
-    device = createCpuDevice(stage, communicator, threads);
+    device = createCpuDevice(stage, program.mesh, communicator, threads);
     for (const auto &constant : stage.constants)
       device->upload(constant->offset, std::as_bytes(std::span(constant->bytes)));
     for (const auto &state : stage.states)
@@ -85,6 +88,11 @@ struct Session::Implementation {
     for (const format::InputT *input : format::inputsOf(program))
       widestRow = std::max(widestRow, format::rowBytes(*input));
     staging.resize(widestRow * program.micro_batch_size);
+  }
+
+  ~Implementation() {
+    if (!communicator.isIdle())
+      abandon(std::move(device));
   }
 
   int coordinate(format::Axis axis) const {
@@ -153,6 +161,10 @@ struct Session::Implementation {
       if (!isEmpty)
         device->run(*operation, slot);
     };
+    const auto communicate = [&](const auto *operation, const auto &rows) {
+      if (!isEmpty)
+        device->start(*operation, rows);
+    };
     const format::OperationUnion &operation = command.operation;
     switch (operation.type) {
     case Operation::Sweep:
@@ -181,12 +193,12 @@ struct Session::Implementation {
       if (isEmpty)
         device->zero(operation.AsZeroIfEmpty()->offset, operation.AsZeroIfEmpty()->bytes);
       return;
-    // An empty slot still joins its collectives.
     case Operation::AllReduce:
-      return device->startAllReduce(*operation.AsAllReduce());
+      return communicate(operation.AsAllReduce(), slot);
     case Operation::Collective:
+      return communicate(operation.AsCollective(), slot);
     case Operation::Exchange:
-      throw Error("this runtime communicates by all-reduce alone");
+      return communicate(operation.AsExchange(), std::span(slots));
     case Operation::Wait:
       return device->wait(operation.AsWait()->ticket);
     case Operation::NONE:
@@ -199,8 +211,6 @@ struct Session::Implementation {
     try {
       run(entry.commands);
     } catch (const Error &error) {
-      // Messages under way point into the arena, which the caller may now free.
-      communicator.waitForAll();
       throw Error(steps == 0 ? std::format("{}, before the first step", error.what())
                              : std::format("{}, {} step {}", error.what(), when, steps));
     }
@@ -218,6 +228,16 @@ struct Session::Implementation {
     return outputs;
   }
 
+  std::uint64_t largestOverRanks(std::uint64_t bytes) {
+    // Replicas that are one rank each take part in the same collectives, and so count alike.
+    if (communicator.size() == program.mesh.data())
+      return bytes;
+    auto largest = static_cast<double>(bytes);
+    communicator.startAllReduce(allRanks, {&largest, 1, DType::Float64}, Reduction::Max, 0);
+    communicator.wait(0);
+    return static_cast<std::uint64_t>(largest);
+  }
+
   const Outputs &step(const BatchSource &batch) {
     const format::EntryPointT &entry = require(stage.step, "step");
     load(batch);
@@ -225,7 +245,7 @@ struct Session::Implementation {
     ++steps;
     const std::uint64_t sentBefore = communicator.bytesSent();
     run(entry, "at");
-    bytesSent = communicator.bytesSent() - sentBefore;
+    bytesSent = largestOverRanks(communicator.bytesSent() - sentBefore);
     return fetch(entry, stepOutputs);
   }
 
@@ -241,6 +261,7 @@ struct Session::Implementation {
   const format::ProgramT &program;
   Communicator &communicator;
   const format::StageT &stage;
+  Group allRanks = wholeJob(communicator.rank(), communicator.size());
   std::unique_ptr<Device> device;
   std::vector<Slot> slots;
   std::vector<std::byte> staging;

@@ -46,14 +46,15 @@ public:
   void refresh();
   /// Counts the steps in error messages on from `step`.
   void resumeAfter(std::int64_t step);
-  /// Both throw InputError, before anything runs, if a row breaks one of its input's bounds.
-  /// Any other Error, such as a loop past its limit, may be this rank's alone, and the caller must
-  /// then end the others. The outputs last until the next call of the same function.
+  /// Both throw InputError, before anything runs, if a row that this rank reads breaks one of its
+  /// input's bounds. That or any other Error, such as a loop past its limit, may be this rank's
+  /// alone, and the caller must then end the others. The outputs last until the next call of the
+  /// same function.
   const Outputs &step(const BatchSource &batch);
   const Outputs &evaluate(const BatchSource &batch);
   /// Leaves all replicas with the same parameters. Call it after the last step.
   void finish();
-  /// Checks the other ranks' rows as well, so that a bad batch fails on all ranks alike.
+  /// Checks the other ranks' rows and inputs as well, so that a bad batch fails on all ranks alike.
   void checkAllRows(const BatchSource &batch);
 
   /// `state` is one of `stage()`, and `offset` counts bytes from the start of this rank's piece, so

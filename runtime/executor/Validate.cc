@@ -1,8 +1,11 @@
 #include "runtime/executor/Validate.h"
 
 #include "dtc/Error.h"
+#include "runtime/format/Mesh.h"
 #include "runtime/format/Sizes.h"
 
+#include <algorithm>
+#include <format>
 #include <set>
 #include <string>
 #include <utility>
@@ -14,6 +17,7 @@ namespace {
 using namespace format;
 
 constexpr int kMaxTickets = 1 << 20;
+constexpr int kMaxRanks = 1 << 20;
 
 struct Dimension {
   std::int64_t size;
@@ -33,19 +37,17 @@ std::int64_t floatWidth(ElementType type) { return widthOf(toPrecision(type)); }
 
 class Validator {
 public:
-  Validator(const ProgramT &program, const StageT &stage) : program(program), stage(stage) {}
+  Validator(const ProgramT &program, int stageIndex)
+      : program(program), stage(*program.stages[stageIndex]), stageIndex(stageIndex) {}
 
   void run() {
-    require(program.mesh.data() > 0 && program.micro_batch_size > 0 && program.slots > 0 &&
-                program.batch_size > 0,
+    require(program.micro_batch_size > 0 && program.slots > 0 && program.batch_size > 0,
             "has no room for a batch");
     require((program.batch_size - 1) / program.micro_batch_size / program.mesh.data() <
                 program.slots,
             "has too few slots for a batch");
-    for (const auto &state : stage.states) {
-      subject = "state " + state->name;
-      requireBytes(state->offset, byteSize(*state));
-    }
+    for (const auto &state : stage.states)
+      check(*state);
     for (const auto &input : stage.inputs)
       check(*input);
     subject = "the offloaded part";
@@ -61,9 +63,12 @@ public:
   }
 
 private:
-  void require(bool holds, const char *otherwise) const {
+  void require(bool holds, std::string_view otherwise) const {
     if (!holds)
-      throw InputError("invalid program: " + subject + " " + otherwise);
+      throw InputError(
+          std::format("invalid program: {}{} {}",
+                      program.stages.size() > 1 ? std::format("in stage {}, ", stageIndex) : "",
+                      subject, otherwise));
   }
 
   void requireBytes(std::uint64_t offset, std::uint64_t bytes) const {
@@ -93,6 +98,35 @@ private:
       offset += reach;
     }
     requireBytes(offset, width);
+  }
+
+  void requireAxis(Axis axis) const { require(axis <= Axis::MAX, "names no axis"); }
+
+  int ranksAlong(Axis axis) const {
+    requireAxis(axis);
+    return sizeOf(program.mesh, axis);
+  }
+
+  void check(const StateT &state) {
+    subject = "state " + state.name;
+    requireBytes(state.offset, byteSize(state));
+    if (state.coordinate) {
+      requireAxis(*state.coordinate);
+      require(state.role == Role::Derived && state.type == ElementType::I64 &&
+                  elementCount(state.shape) == 1,
+              "cannot hold a coordinate");
+    }
+    Shape piece = state.whole_shape;
+    for (const Cut &cut : state.cuts) {
+      require(cut.dimension() >= 0 && cut.dimension() < std::ssize(piece) &&
+                  cut.size() == piece[cut.dimension()] && cut.size() >= 0 && cut.groups() > 0 &&
+                  cut.size() % cut.groups() == 0,
+              "has a cut that does not fit it");
+      const std::int64_t length = cut.size() / cut.groups();
+      const int ranks = ranksAlong(cut.axis());
+      piece[cut.dimension()] = cut.groups() * ((length / ranks) + (length % ranks > 0 ? 1 : 0));
+    }
+    require(state.cuts.empty() || piece == state.shape, "is not the piece that its cuts leave");
   }
 
   void check(const InputT &input) {
@@ -125,7 +159,7 @@ private:
       check(*commands[index], scope);
     }
     subject = scope.name;
-    require(scope.openTickets.empty(), "never waits for an all-reduce");
+    require(scope.openTickets.empty(), "never waits for a ticket");
   }
 
   void check(const CommandT &command, Scope &scope) {
@@ -157,11 +191,13 @@ private:
     case Operation::ZeroIfEmpty:
       return requireBytes(operation.AsZeroIfEmpty()->offset, operation.AsZeroIfEmpty()->bytes);
     case Operation::AllReduce:
-      return check(*operation.AsAllReduce(), scope);
+      return check(*operation.AsAllReduce(), command, scope);
+    case Operation::Collective:
+      return check(*operation.AsCollective(), command, scope);
+    case Operation::Exchange:
+      return check(*operation.AsExchange(), scope);
     case Operation::Wait:
       return require(scope.openTickets.erase(operation.AsWait()->ticket) == 1, "waits for nothing");
-    case Operation::Collective:
-    case Operation::Exchange:
     case Operation::NONE:
       return;
     }
@@ -280,30 +316,97 @@ private:
     check(branch.otherwise, inside);
   }
 
-  void check(const AllReduceT &allReduce, Scope &scope) {
-    requireArray(allReduce.offset, {{largest(allReduce.count)}}, floatWidth(allReduce.type));
-    if (allReduce.nonzeros >= 0)
-      requireBytes(allReduce.nonzeros, sizeof(std::int64_t));
-    require(!scope.isInSlot || program.mesh.data() == 1,
-            "is an all-reduce that a rank with an empty slot would skip");
-    require(allReduce.ticket >= 0 && allReduce.ticket < kMaxTickets &&
-                usedTickets.insert(allReduce.ticket).second,
+  void takeTicket(int ticket, Scope &scope) {
+    require(ticket >= 0 && ticket < kMaxTickets && usedTickets.insert(ticket).second,
             "takes a ticket that is not free");
-    scope.openTickets.insert(allReduce.ticket);
+    scope.openTickets.insert(ticket);
+  }
+
+  /// Replicas differ in their rows, so one would skip what another waits for.
+  void requireSameRows(Axis axis, const CommandT &command, const Scope &scope) const {
+    require(ranksAlong(axis) == 1 || axis == Axis::Tensor || axis == Axis::Pipeline ||
+                (command.slot < 0 && !scope.isInSlot),
+            "is a collective that a replica with an empty slot would skip");
+  }
+
+  std::int64_t largestIn(int slot, const Extent &extent) const {
+    require(slot >= 0 || !extent.per_row(), "counts the rows of no slot");
+    return largest(extent);
+  }
+
+  void requireSummable(ElementType type) const {
+    require(isFloat(toDType(type)), std::format("is a sum in {}", toString(toDType(type))));
+  }
+
+  void check(const AllReduceT &allReduce, const CommandT &command, Scope &scope) {
+    requireSummable(allReduce.type);
+    requireArray(allReduce.offset, {{largestIn(command.slot, allReduce.count)}},
+                 static_cast<std::int64_t>(byteWidth(allReduce.type)));
+    if (allReduce.nonzeros >= 0) {
+      require(!allReduce.max, "is a sparse maximum");
+      requireBytes(allReduce.nonzeros, sizeof(std::int64_t));
+    }
+    for (int previous = -1; const int coordinate : allReduce.among)
+      require(std::exchange(previous, coordinate) < coordinate &&
+                  coordinate < ranksAlong(allReduce.axis),
+              "is among coordinates that do not rise along its axis");
+    requireSameRows(allReduce.axis, command, scope);
+    takeTicket(allReduce.ticket, scope);
+  }
+
+  void check(const CollectiveT &collective, const CommandT &command, Scope &scope) {
+    require(collective.kind <= CollectiveKind::MAX, "is of no known kind");
+    if (collective.kind == CollectiveKind::ReduceScatter)
+      requireSummable(collective.type);
+    requireAxis(collective.axis);
+    const auto width = static_cast<std::int64_t>(byteWidth(collective.type));
+    for (const Segment &segment : collective.segments) {
+      const std::int64_t pieceBytes =
+          product(product(largestIn(command.slot, segment.runs()), segment.run_length()), width);
+      const std::int64_t wholeBytes = product(pieceBytes, ranksAlong(collective.axis));
+      requireBytes(segment.piece(), pieceBytes);
+      requireBytes(segment.whole(), wholeBytes);
+      require(segment.piece() + pieceBytes <= segment.whole() ||
+                  segment.whole() + wholeBytes <= segment.piece(),
+              "has a piece that overlaps its whole");
+    }
+    if (collective.kind != CollectiveKind::Take)
+      requireSameRows(collective.axis, command, scope);
+    takeTicket(collective.ticket, scope);
+  }
+
+  void check(const ExchangeT &exchange, Scope &scope) {
+    for (const Transfer &transfer : exchange.transfers) {
+      require(transfer.peer() >= 0 && transfer.peer() < program.mesh.pipeline() &&
+                  transfer.peer() != stageIndex,
+              "has a peer that is no other stage");
+      require(transfer.slot() >= -1 && transfer.slot() < program.slots, "names no slot");
+      requireBytes(transfer.offset(), largestIn(transfer.slot(), transfer.bytes()));
+    }
+    takeTicket(exchange.ticket, scope);
   }
 
   const ProgramT &program;
   const StageT &stage;
+  int stageIndex;
   std::string subject = "it";
   /// In this entry point.
   std::set<int> usedTickets;
 };
 
+bool isSound(const Mesh &mesh) {
+  return std::min({mesh.data(), mesh.shard(), mesh.tensor(), mesh.pipeline()}) > 0 &&
+         mesh.data() % mesh.shard() == 0 &&
+         mesh.data() <= kMaxRanks / mesh.tensor() / mesh.pipeline();
+}
+
 } // namespace
 
 void validate(const format::ProgramT &program) {
-  for (const auto &stage : program.stages)
-    Validator(program, *stage).run();
+  if (!isSound(program.mesh) || std::ssize(program.stages) != program.mesh.pipeline())
+    throw InputError("invalid program: its mesh is impossible, or has other stages than it");
+  for (int stage = 0; stage < program.mesh.pipeline(); ++stage)
+    Validator(program, stage).run();
 }
 
 } // namespace dtc::runtime

@@ -35,7 +35,7 @@ inline DType toDType(ElementType type) {
   throw InputError("the program has an unknown element type");
 }
 
-/// Throws InputError for a type that products and sums do not take.
+/// Throws InputError for a type that products do not take.
 inline Precision toPrecision(ElementType type) {
   if (type == ElementType::F32)
     return Precision::F32;
@@ -43,8 +43,7 @@ inline Precision toPrecision(ElementType type) {
     return Precision::BF16;
   if (type == ElementType::F16)
     return Precision::F16;
-  throw InputError("invalid program: it has a product or a sum in " +
-                   std::string(toString(toDType(type))));
+  throw InputError("invalid program: it has a product in " + std::string(toString(toDType(type))));
 }
 
 inline std::size_t byteWidth(ElementType type) { return dtc::byteWidth(toDType(type)); }

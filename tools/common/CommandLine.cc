@@ -19,6 +19,14 @@ constexpr int kMaxThreads = 1024;
 /// Refuses an empty value, which is most often a shell variable that was not set.
 std::string checkNotEmpty(const std::string &value) { return value.empty() ? "is empty" : ""; }
 
+std::string checkTimeout(const std::string &text) {
+  constexpr double kMaxSeconds = 1e9;
+  double seconds = 0;
+  return CLI::detail::lexical_cast(text, seconds) && seconds > 0 && seconds <= kMaxSeconds
+             ? ""
+             : std::format("'{}' is not a number of seconds above 0 and up to 1e9", text);
+}
+
 /// A mapped file that shrinks, or whose disk goes away, shows up as SIGBUS.
 void onBusError(int) {
   constexpr std::string_view kMessage = "error: a data, weights or checkpoint file was cut short "
@@ -73,9 +81,13 @@ void addRunFlags(CLI::App &command, RunFlags &flags) {
   command.add_option("--threads", flags.threads, "Threads per rank (default: cores / local ranks)")
       ->option_text("N")
       ->check(CLI::Range(1, kMaxThreads));
+  command
+      .add_option("--timeout", flags.timeout,
+                  "End the job if a rank waits this long for another (default: 1800)")
+      ->option_text("SECONDS")
+      ->check(checkTimeout);
   addDeviceFlag(command);
-  for (const char *name :
-       {"--resume", "--reset-data", "--timeout", "--time-limit", "--restarts", "--profile"})
+  for (const char *name : {"--resume", "--reset-data", "--time-limit", "--restarts", "--profile"})
     addUnsupportedFlag(command, name);
 }
 

@@ -17,6 +17,8 @@ struct RunFlags {
   std::filesystem::path out;
   /// Per rank. 0: the usable cores, shared among the local ranks.
   int threads = 0;
+  /// In seconds. 0: the default.
+  double timeout = 0;
 };
 
 /// Adds --device, which takes only cpu.

@@ -20,6 +20,8 @@ std::vector<std::string> runCommand(const fs::path &program, const RunFlags &fla
     command.push_back("--out=" + flags.out.string());
   if (flags.threads > 0)
     command.push_back(std::format("--threads={}", flags.threads));
+  if (flags.timeout > 0)
+    command.push_back(std::format("--timeout={}", flags.timeout));
   return command;
 }
 

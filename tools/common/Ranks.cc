@@ -1,5 +1,6 @@
 #include "tools/common/Ranks.h"
 
+#include "dtc/Error.h"
 #include "runtime/comm/Communicator.h"
 
 #include <mpi.h>
@@ -93,6 +94,20 @@ LaunchedRank findLaunchedRank() {
       .rank = firstNumberIn({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}).value_or(0),
       .ranks =
           firstNumberIn({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}).value_or(1)};
+}
+
+void checkLaunchedRanks(std::int64_t data, std::int64_t tensor, std::int64_t pipeline) {
+  const std::int64_t perReplica = tensor * pipeline;
+  const int launched = findLaunchedRank().ranks;
+  if (!runtime::startedByLauncher() || launched == data * perReplica)
+    return;
+  throw InputError(std::format(
+      "the job needs {0} rank(s) (data {1} x tensor {2} x pipeline {3}), but the launcher started "
+      "{4}. Start {0}, {5}or use no launcher: dtc starts its own ranks",
+      data * perReplica, data, tensor, pipeline, launched,
+      launched % perReplica == 0
+          ? std::format("or set parallel.data to {}, ", launched / perReplica)
+          : ""));
 }
 
 int reportFailure(int status, const std::string &message) {

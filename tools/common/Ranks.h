@@ -1,6 +1,7 @@
 // Being one of the ranks that a launcher (mpiexec or srun) started.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace dtc::cli {
@@ -16,6 +17,9 @@ struct LaunchedRank {
 
 /// What the launcher's environment says, which is known before MPI starts.
 LaunchedRank findLaunchedRank();
+
+/// Throws InputError, saying what would work, if a launcher started another number of ranks.
+void checkLaunchedRanks(std::int64_t data, std::int64_t tensor, std::int64_t pipeline);
 
 /// Prints the error and returns `status`. But if this process has joined other ranks, which may be
 /// waiting for it, ends them all with that status instead: one of the ranks that failed speaks for

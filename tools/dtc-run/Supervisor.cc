@@ -5,6 +5,7 @@
 #include "runtime/io/MappedFile.h"
 #include "tools/common/Process.h"
 #include "tools/common/Ranks.h"
+#include "tools/dtc-run/StallBoard.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -115,6 +116,8 @@ std::string withoutRules(std::string_view log) {
 int superviseRanks(int ranks, const std::vector<std::string> &command) {
   std::vector<std::string> whole = mpiexecCommand(ranks);
   whole.insert(whole.end(), command.begin(), command.end());
+  const StallBoard stalls(ranks);
+  whole.push_back("--stall-board=" + stalls.path().string());
   const MemoryFile log("mpiexec");
   sigset_t previous;
   const sigset_t signals = blockSignals(previous);
@@ -130,7 +133,7 @@ int superviseRanks(int ranks, const std::vector<std::string> &command) {
   if (status == kReportedStatusOffset + kFailed || status == kReportedStatusOffset + kBadInput)
     return status - kReportedStatusOffset;
   throw Error("the ranks ended unexpectedly" +
-              withoutRules(runtime::MappedFile(log.path()).text()));
+              withoutRules(runtime::MappedFile(log.path()).text()) + stalls.describe());
 }
 
 } // namespace dtc::cli

@@ -1,5 +1,5 @@
-#include "dtc/Error.h"
 #include "runtime/comm/Communicator.h"
+#include "runtime/format/Program_generated.h"
 #include "runtime/format/Serialize.h"
 #include "runtime/io/MappedFile.h"
 #include "runtime/training/RunFolder.h"
@@ -7,6 +7,8 @@
 #include "tools/common/CommandLine.h"
 #include "tools/common/Process.h"
 #include "tools/common/Ranks.h"
+#include "tools/dtc-run/Deadline.h"
+#include "tools/dtc-run/StallBoard.h"
 #include "tools/dtc-run/Supervisor.h"
 
 #include <format>
@@ -16,11 +18,17 @@ using namespace dtc;
 
 namespace {
 
+using Seconds = std::chrono::duration<double>;
+
+/// MPI is slow to start and to end on many hosts, however short the timeout.
+constexpr Seconds kMinStartTime{60};
+
 struct Arguments {
   std::filesystem::path program;
   cli::RunFlags flags;
   /// Only in a rank that dtc-run started: whether that dtc-run's standard error is a terminal.
   std::optional<bool> supervisorHasTerminal;
+  std::filesystem::path stallBoard;
 };
 
 /// Only the first rank reads the file, so the others need not be able to see it.
@@ -36,16 +44,39 @@ Program shareProgram(const std::filesystem::path &path, runtime::Communicator &c
 
 void train(const Program &program, runtime::Communicator &communicator,
            const Arguments &arguments) {
-  if (program.ranks() != communicator.size())
-    throw InputError(std::format(
-        "the job needs {0} rank(s), but the launcher started {1}. Start {0}, or set parallel.data "
-        "to {1}, or use no launcher: dtc starts its own ranks",
-        program.ranks(), communicator.size()));
+  const format::Mesh &mesh = program.contents().mesh;
+  cli::checkLaunchedRanks(mesh.data(), mesh.tensor(), mesh.pipeline());
   const int threads = arguments.flags.threads;
   runtime::train(program, communicator,
                  {.out = arguments.flags.out,
                   .threads = threads > 0 ? threads : runtime::defaultThreadCount(),
                   .isTerminal = arguments.supervisorHasTerminal.value_or(cli::hasTerminal())});
+}
+
+void runAsRank(const Arguments &arguments) {
+  const int rank = cli::findLaunchedRank().rank;
+  runtime::WaitOptions waits = {
+      .onTimeout = [](const std::string &message) { cli::reportFailure(cli::kFailed, message); }};
+  if (arguments.flags.timeout > 0)
+    waits.timeout = Seconds(arguments.flags.timeout);
+  if (!arguments.stallBoard.empty())
+    waits.stallNote = cli::openStallNote(arguments.stallBoard, rank);
+  const auto awaitOthers = [&](std::string_view action) {
+    const Seconds limit = std::max(waits.timeout, kMinStartTime);
+    cli::setDeadline(limit,
+                     std::format("rank {}: timed out after {} s, waiting for the other ranks "
+                                 "to {}",
+                                 rank, limit.count(), action));
+  };
+
+  // Under the user's launcher, the first rank may still be compiling.
+  if (rank == 0 || arguments.supervisorHasTerminal)
+    awaitOthers("start");
+  const auto communicator = runtime::createMpiCommunicator(waits);
+  cli::clearDeadline();
+  train(shareProgram(arguments.program, *communicator), *communicator, arguments);
+  communicator->barrier();
+  awaitOthers("end");
 }
 
 int startRanks(int ranks, const Arguments &arguments) {
@@ -59,8 +90,7 @@ int run(const Arguments &arguments) {
   if (arguments.supervisorHasTerminal)
     cli::reportToSupervisor();
   if (cli::findLaunchedRank().ranks > 1) {
-    const auto communicator = runtime::createMpiCommunicator();
-    train(shareProgram(arguments.program, *communicator), *communicator, arguments);
+    runAsRank(arguments);
     return 0;
   }
 
@@ -83,6 +113,7 @@ int main(int argc, char **argv) {
         app.add_option("PROGRAM", arguments.program, "The compiled job")->type_name("")->required();
         cli::addRunFlags(app, arguments.flags);
         app.add_option("--supervisor-has-terminal", arguments.supervisorHasTerminal)->group("");
+        app.add_option("--stall-board", arguments.stallBoard)->group("");
         app.callback([&] { ranksStatus = run(arguments); });
       });
   return status != 0 ? status : ranksStatus;

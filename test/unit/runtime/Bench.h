@@ -30,7 +30,8 @@ public:
     format::StageT stage;
     stage.arena_bytes = 2 * kOperandsStart;
     stage.code = trampolines();
-    device = runtime::createCpuDevice(stage, *communicator, threads, choices);
+    device =
+        runtime::createCpuDevice(stage, format::replicated(1), *communicator, threads, choices);
   }
 
   /// Random values of `type`, followed by a few more so that what comes next is not aligned.

@@ -91,10 +91,10 @@ TEST_CASE("a sparse all-reduce refuses more values than were promised") {
         bench.place(std::vector{T(), narrow<T>(-0.F), narrow<T>(NAN), T(), narrow<T>(1)});
   });
   allReduce.nonzeros = static_cast<Index>(bench.place(std::vector<Index>{2, 1}));
-  bench.device->startAllReduce(allReduce);
+  bench.device->start(allReduce, {});
   bench.device->wait(allReduce.ticket);
   allReduce.nonzeros += sizeof(Index);
-  CHECK_FAILS(bench.device->startAllReduce(allReduce), "room for 1 values, but 2 are not zero");
+  CHECK_FAILS(bench.device->start(allReduce, {}), "room for 1 values, but 2 are not zero");
 }
 
 TEST_CASE("scatter adds repeated rows and leaves out skipped and stray indices") {
