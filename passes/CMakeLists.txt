@@ -67,3 +67,5 @@ dtc_mlir_library(dtc_passes
     support/StepEditor.cc
     support/StepParts.cc
   PUBLIC dtc_dialects)
+
+add_subdirectory(partition)

@@ -1,6 +1,7 @@
 #include "passes/Pipeline.h"
 
 #include "passes/Passes.h"
+#include "passes/partition/Passes.h"
 #include "passes/recompute/Recompute.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -117,9 +118,21 @@ void buildUpdates(OpPassManager &passes, const PipelineSettings &job) {
     passes.addPass(createStoreLowParametersPass());
 }
 
-/// Replicas come first, so that only one replica's slots are ever spelled out.
+/// One axis at a time, so that each pass sees plain tensors. Slots come last, so that only one
+/// rank's are ever spelled out.
 void buildDistribution(OpPassManager &passes, const PipelineSettings &job) {
+  if (job.tensorRanks != 1) {
+    passes.addPass(
+        createTensorParallelPass({.ranks = job.tensorRanks, .sequence = job.sequenceParallel}));
+    passes.addPass(createLocalizePass());
+  }
   passes.addPass(createDataParallelPass({.replicas = job.replicas}));
+  passes.addPass(createLocalizePass());
+  if (const auto &sharding = job.sharding) {
+    passes.addPass(createShardPass(
+        {.stage = sharding->stage, .degree = sharding->degree, .offload = sharding->offload}));
+    passes.addPass(createLocalizePass());
+  }
   passes.addPass(createScheduleMicroBatchesPass({.size = job.microBatchSize}));
 }
 
@@ -258,6 +271,7 @@ void buildDefaultPipeline(OpPassManager &passes, const PipelineSettings &setting
 
 void registerPassesAndPipelines() {
   registerDtcPasses();
+  registerPartitionPasses();
   PassPipelineRegistration<Options>("dtc-training-step", "From a model to its serial training step",
                                     [](OpPassManager &passes, const Options &options) {
                                       buildTrainingStep(passes, options.settings());
