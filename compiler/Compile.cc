@@ -6,8 +6,9 @@
 #include "compiler/Preparation.h"
 #include "compiler/builder/Diagnostics.h"
 #include "compiler/builder/ModelIr.h"
-#include "dialects/train/Train.h"
+#include "dialects/dist/Dist.h"
 #include "dtc/Error.h"
+#include "runtime/format/Mesh.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/Pass.h"
@@ -44,6 +45,20 @@ private:
   Diagnostics &diagnostics;
 };
 
+/// Such as "rank 3 of 4: data 1, tensor 1".
+std::string describeRank(const format::Mesh &mesh, int rank) {
+  std::string text = std::format("rank {} of {}", rank, format::rankCount(mesh));
+  const char *separator = ":";
+  for (const format::Axis axis : format::EnumValuesAxis()) {
+    const bool isPartOfData = axis == format::Axis::Shard || axis == format::Axis::Copy;
+    if (format::sizeOf(mesh, axis) > 1 && (!isPartOfData || mesh.shard() > 1))
+      text += std::format("{} {} {}", std::exchange(separator, ","),
+                          llvm::StringRef(format::EnumNameAxis(axis)).lower(),
+                          format::coordinateOf(mesh, rank, axis));
+  }
+  return text;
+}
+
 /// One trip of a model through the passes, in a context of its own.
 class Compilation {
 public:
@@ -65,22 +80,25 @@ public:
     return program;
   }
 
-  /// Drops every function and kernel that `entryPoint` does not reach, and prints the rest.
-  std::string print(llvm::StringRef entryPoint) {
-    const mlir::SymbolTable symbols(*module);
+  /// Prints the rank's stage, without the functions and kernels that `entryPoint` does not reach.
+  std::string print(llvm::StringRef entryPoint, int rank) {
+    const format::Mesh mesh = describeMesh(*module);
+    mlir::OwningOpRef<mlir::ModuleOp> stage =
+        dist::stagesOf(*module)[format::stageOf(mesh, rank)].clone();
+    const mlir::SymbolTable symbols(*stage);
     llvm::SetVector<mlir::Operation *> reached;
     reached.insert(symbols.lookup(entryPoint));
     for (std::size_t next = 0; next < reached.size(); ++next)
       if (const auto uses = mlir::SymbolTable::getSymbolUses(reached[next]))
         for (const mlir::SymbolTable::SymbolUse &use : *uses)
           reached.insert(symbols.lookup(use.getSymbolRef().getRootReference()));
-    for (mlir::Operation &op : llvm::make_early_inc_range(module->getOps()))
+    for (mlir::Operation &op : llvm::make_early_inc_range(stage->getOps()))
       if (op.getNumRegions() > 0 && !reached.contains(&op))
         op.erase();
 
-    std::string text;
+    std::string text = std::format("// {}\n", describeRank(mesh, rank));
     llvm::raw_string_ostream stream(text);
-    module->print(stream);
+    stage->print(stream);
     return text;
   }
 
@@ -150,12 +168,13 @@ Program compile(const Model &model, const TrainingSettings &settings,
 
 std::string printIr(const Job &job, ProgramPart part, int rank, const CompileOptions &options) {
   const compiler::PreparedJob prepared = compiler::prepare(job);
-  // All replicas run one program, so the rank only has to exist.
-  if (rank < 0 || rank >= prepared.settings.replicas)
-    throw InputError(std::format("there is no rank {}: the job's ranks are 0 to {}", rank,
-                                 prepared.settings.replicas - 1));
+  const PipelineSettings &layout = prepared.settings;
+  const std::int64_t ranks = layout.replicas * layout.stages * layout.tensorRanks;
+  if (rank < 0 || rank >= ranks)
+    throw InputError(
+        std::format("there is no rank {}: the job's ranks are 0 to {}", rank, ranks - 1));
   return compiler::Compilation(prepared, options)
-      .print(part == ProgramPart::Startup ? train::kStartupFunction : train::kStepFunction);
+      .print(part == ProgramPart::Startup ? train::kStartupFunction : train::kStepFunction, rank);
 }
 
 } // namespace dtc

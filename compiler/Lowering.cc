@@ -1,11 +1,11 @@
 #include "compiler/Lowering.h"
 
 #include "compiler/codegen/Commands.h"
+#include "compiler/codegen/CommunicationCommands.h"
 #include "compiler/codegen/LibraryCommands.h"
 #include "dialects/dist/Dist.h"
 #include "passes/analysis/BatchLayout.h"
 #include "passes/support/Functions.h"
-#include "runtime/format/Mesh.h"
 #include "runtime/format/Version.h"
 
 #include <set>
@@ -28,10 +28,17 @@ static std::unique_ptr<format::StateT> describeState(StateOp op) {
   state->role = static_cast<format::Role>(op.getRole());
   state->like = op.getLike().value_or("").str();
   state->type = describeElement(type);
-  state->whole_shape = state->shape = type.getShape().vec();
+  state->shape = type.getShape().vec();
+  llvm::append_range(state->whole_shape, op.getWholeShape());
+  if (const ArrayAttr cuts = op.getCutsAttr())
+    for (const CutAttr cut : cuts.getAsRange<CutAttr>())
+      state->cuts.emplace_back(*describeAxis(cut.getAxis()), cut.getDimension(), cut.getGroups(),
+                               cut.getSize());
   state->offset = Addresses::ofDeclaration(op);
   state->loaded = isa<LoadedAttr>(op.getInitial());
   state->per_replica = op.getPerReplica();
+  if (auto coordinate = dyn_cast<CoordinateAttr>(op.getInitial()))
+    state->coordinate = *describeAxis(coordinate.getAxis());
   return state;
 }
 
@@ -76,42 +83,83 @@ static void describeMemory(ModuleOp module, const BatchLayout &batch, format::St
   });
 }
 
-std::unique_ptr<format::ProgramT> emitProgram(ModuleOp lowered) {
-  const auto batch = BatchLayout::of(lowered);
-  if (failed(batch) || !lowered->hasAttr(exec::kArenaBytesAttr)) {
-    emitError(lowered.getLoc(), "only a module that dtc-lower has planned can become a program");
+/// IR that is written by hand may name any axis.
+static LogicalResult checkAxes(ModuleOp module) {
+  const auto check = [](Operation *op, StringAttr axis) {
+    if (describeAxis(axis))
+      return WalkResult::advance();
+    return WalkResult(op->emitError() << "a program cannot have the mesh axis " << axis);
+  };
+  const WalkResult result = module.walk([&](Operation *op) {
+    if (isa<exec::AllReduceOp, exec::CollectiveOp>(op))
+      return check(op, op->getAttrOfType<StringAttr>("axis"));
+    if (auto exchange = dyn_cast<exec::ExchangeOp>(op);
+        exchange && exchange.getAxis() != dist::kPipelineAxis)
+      return WalkResult(op->emitError("a program can exchange only between pipeline stages"));
+    if (!isa<StateOp>(op))
+      return WalkResult::advance();
+    return op->getAttrDictionary().walk(
+        [&](CutAttr cut) { return check(op, cut.getAxis()); },
+        [&](CoordinateAttr coordinate) { return check(op, coordinate.getAxis()); });
+  });
+  return failure(result.wasInterrupted());
+}
+
+static std::unique_ptr<format::StageT> emitStage(ModuleOp module, const BatchLayout &batch) {
+  if (!module->hasAttr(exec::kArenaBytesAttr)) {
+    emitError(module.getLoc(), "only a module that dtc-lower has planned can become a program");
     return nullptr;
   }
-  lowered.getContext()->loadAllAvailableDialects();
-
-  auto program = std::make_unique<format::ProgramT>();
-  program->version = format::programVersion();
-  program->mesh = format::replicated(static_cast<int>(batch->replicas));
-  program->batch_size = batch->batchSize;
-  program->micro_batch_size = batch->microBatchSize;
-  program->slots = static_cast<int>(batch->slots);
-  format::StageT &stage = *program->stages.emplace_back(std::make_unique<format::StageT>());
-  describeMemory(lowered, *batch, stage);
-
-  const auto offsetOf = [&](StringRef name) {
-    return lowered->getAttrOfType<IntegerAttr>(name).getInt();
-  };
-  stage.arena_bytes = offsetOf(exec::kArenaBytesAttr);
-  stage.host_offset = offsetOf(exec::kHostOffsetAttr);
-
-  if (failed(findFunction(lowered, kStartupFunction)) ||
-      failed(findFunction(lowered, kStepFunction)) || failed(findFunction(lowered, kEvalFunction)))
+  if (failed(checkAxes(module)) || failed(findFunction(module, kStartupFunction)) ||
+      failed(findFunction(module, kStepFunction)) || failed(findFunction(module, kEvalFunction)))
     return nullptr;
-  CommandEmitter commands(lowered, batch->microBatchSize, offsetOf(exec::kScratchOffsetAttr));
+
+  auto stage = std::make_unique<format::StageT>();
+  describeMemory(module, batch, *stage);
+  const auto offsetOf = [&](StringRef name) {
+    return module->getAttrOfType<IntegerAttr>(name).getInt();
+  };
+  stage->arena_bytes = offsetOf(exec::kArenaBytesAttr);
+  stage->host_offset = offsetOf(exec::kHostOffsetAttr);
+
+  CommandEmitter commands(module, batch.microBatchSize, offsetOf(exec::kScratchOffsetAttr));
   // In the order of kEntryPoints.
-  const std::array entries{&stage.startup, &stage.step, &stage.eval, &stage.refresh, &stage.finish};
+  const std::array entries{&stage->startup, &stage->step, &stage->eval, &stage->refresh,
+                           &stage->finish};
   for (auto [name, entry] : llvm::zip_equal(kEntryPoints, entries))
-    if (auto function = lowered.lookupSymbol<func::FuncOp>(name))
+    if (auto function = module.lookupSymbol<func::FuncOp>(name))
       *entry = commands.emit(function);
   auto code = commands.link();
   if (failed(code))
     return nullptr;
-  stage.code = std::make_unique<format::CodeT>(std::move(*code));
+  stage->code = std::make_unique<format::CodeT>(std::move(*code));
+  return stage;
+}
+
+format::Mesh describeMesh(ModuleOp root) {
+  const auto sizeOf = [stage = dist::stagesOf(root).front()](StringRef axis) {
+    return static_cast<int>(dist::axisSize(stage, axis));
+  };
+  return {sizeOf(dist::kDataAxis), sizeOf(dist::kShardAxis), sizeOf(dist::kTensorAxis),
+          sizeOf(dist::kPipelineAxis)};
+}
+
+std::unique_ptr<format::ProgramT> emitProgram(ModuleOp lowered) {
+  const SmallVector<ModuleOp> stages = dist::stagesOf(lowered);
+  const auto batch = BatchLayout::of(stages.front());
+  if (failed(batch))
+    return nullptr;
+  lowered.getContext()->loadAllAvailableDialects();
+
+  auto program = std::make_unique<format::ProgramT>();
+  program->version = format::programVersion();
+  program->mesh = describeMesh(lowered);
+  program->batch_size = batch->batchSize;
+  program->micro_batch_size = batch->microBatchSize;
+  program->slots = static_cast<int>(batch->slots);
+  for (const ModuleOp stage : stages)
+    if (!program->stages.emplace_back(emitStage(stage, *batch)))
+      return nullptr;
   return program;
 }
 

@@ -14,6 +14,8 @@ namespace dtc::compiler {
 /// Every dialect that a model or a pass may use.
 void registerDialects(mlir::DialectRegistry &registry);
 
+format::Mesh describeMesh(mlir::ModuleOp root);
+
 /// Generates host code and commands for a module that the default pipeline has lowered. The
 /// program's `weights`, `run` and `compile_seconds` are left to the caller. On failure this emits
 /// a diagnostic and returns null.

@@ -25,47 +25,83 @@ bool isDumped(const fs::path &file) {
   return start == kMark;
 }
 
+/// With its stages' folders, unless they hold something else.
+void removeDump(const fs::path &folder) {
+  std::error_code ignored;
+  for (const fs::directory_entry &entry : fs::directory_iterator(folder, ignored)) {
+    const bool isStage = llvm::Regex("^stage[0-9]+$").match(entry.path().filename().string()) &&
+                         fs::is_directory(entry.symlink_status(ignored));
+    if (isStage)
+      removeDump(entry);
+    if (isStage || isDumped(entry))
+      fs::remove(entry, ignored);
+  }
+}
+
 } // namespace
 
-PassDump::PassDump(fs::path folder) : folder(std::move(folder)) {
+PassDump::PassDump(fs::path folder) : root{.folder = std::move(folder), .lastPass = "model"} {
   std::error_code failure;
-  fs::create_directories(this->folder, failure);
+  fs::create_directories(root.folder, failure);
   if (failure)
     throw InputError(
-        std::format("{}: cannot make the folder: {}", this->folder.string(), failure.message()));
-  for (const fs::path &file : fs::directory_iterator(this->folder, failure))
-    if (isDumped(file))
-      fs::remove(file, failure);
+        std::format("{}: cannot make the folder: {}", root.folder.string(), failure.message()));
+  removeDump(root.folder);
 }
 
 void PassDump::runBeforePass(mlir::Pass *pass, mlir::Operation *op) {
-  if (op->getParentOp() != nullptr)
+  auto module = llvm::dyn_cast<mlir::ModuleOp>(op);
+  if (!module)
     return;
+  Series *series = &root;
+  if (op->getParentOp() != nullptr) {
+    const std::string name = module.getName().value_or("stage").str();
+    series = &stages.try_emplace(name, Series{root.folder / name, 0, "stage"}).first->second;
+  }
   std::string pipeline;
   llvm::raw_string_ostream stream(pipeline);
   pass->printAsTextualPipeline(stream);
-  write(op,
-        std::format("next, dtc-opt {} --pass-pipeline='builtin.module({})'", fileName(), pipeline));
-  // Passes on functions run together, under an adaptor that has no name.
-  lastPass = pass->getArgument().empty() ? "function-passes" : pass->getArgument().str();
+  write(*series, op,
+        std::format("next, dtc-opt {} --pass-pipeline='builtin.module({})'", series->fileName(),
+                    pipeline));
+  // Passes on stages run together, under an adaptor that has no name.
+  series->lastPass = pass->getArgument().empty() ? "stages" : pass->getArgument().str();
+}
+
+void PassDump::runAfterPass(mlir::Pass *pass, mlir::Operation *op) {
+  if (op->getParentOp() != nullptr || !pass->getArgument().empty())
+    return;
+  for (mlir::ModuleOp stage : llvm::cast<mlir::ModuleOp>(op).getOps<mlir::ModuleOp>()) {
+    if (const auto found = stages.find(stage.getName().value_or("stage").str());
+        found != stages.end()) {
+      write(found->second, stage, std::format("this goes into ../{}", root.fileName()));
+      found->second.lastPass = "stage";
+    }
+  }
 }
 
 void PassDump::finish(mlir::ModuleOp module) {
-  write(module, "this is the input of code generation");
+  write(root, module, "this is the input of code generation");
   if (!error.empty())
     throw Error(error);
 }
 
-void PassDump::write(mlir::Operation *module, const std::string &heading) {
+void PassDump::write(Series &series, mlir::Operation *module, const std::string &heading) {
   std::string text = std::format("{}{}\n", kMark, heading);
   llvm::raw_string_ostream stream(text);
-  module->print(stream);
-  const fs::path file = folder / fileName();
+  // A stage prints as it would on its own.
+  mlir::OwningOpRef<mlir::Operation *> alone = module->getParentOp() ? module->clone() : nullptr;
+  (alone ? alone.get() : module)->print(stream);
+  std::error_code ignored;
+  fs::create_directory(series.folder, ignored);
+  const fs::path file = series.folder / series.fileName();
   if (!(std::ofstream(file) << text << std::flush))
     error = std::format("{}: cannot write", file.string());
-  ++count;
+  ++series.count;
 }
 
-std::string PassDump::fileName() const { return std::format("{:02}-{}.mlir", count, lastPass); }
+std::string PassDump::Series::fileName() const {
+  return std::format("{:02}-{}.mlir", count, lastPass);
+}
 
 } // namespace dtc::compiler

@@ -1,4 +1,6 @@
 dtc_tablegen(dtc_passes_generated Passes.td Passes.h.inc "-gen-pass-decls -name=Dtc")
+dtc_tablegen(dtc_segments_generated distribute/Segments.td Segments.h.inc
+  "-gen-pass-decls -name=Segment")
 
 dtc_mlir_library(dtc_passes
   SOURCES
@@ -16,15 +18,19 @@ dtc_mlir_library(dtc_passes
     device/FormSweeps.cc
     device/Fuse.cc
     device/FusionGroups.cc
+    device/InFlight.cc
     device/InlineFragments.cc
     device/KernelTable.cc
     device/LibraryLayouts.cc
     device/Places.cc
     device/PlanMemory.cc
     distribute/BucketReductions.cc
+    distribute/Buckets.cc
     distribute/DataParallel.cc
+    distribute/FormSegments.cc
     distribute/Localize.cc
     distribute/ScheduleMicroBatches.cc
+    distribute/Timeline.cc
     model/BoundIndices.cc
     model/CheckModel.cc
     model/Freeze.cc

@@ -1,6 +1,7 @@
 #include "passes/Pipeline.h"
 
 #include "passes/Passes.h"
+#include "passes/distribute/Segments.h"
 #include "passes/partition/Passes.h"
 #include "passes/recompute/Recompute.h"
 
@@ -137,7 +138,7 @@ void buildDistribution(OpPassManager &passes, const PipelineSettings &job) {
 }
 
 /// From a placed step to one rank's commands.
-void buildLowering(OpPassManager &passes) {
+void buildLowering(OpPassManager &passes, const PipelineSettings &job) {
   passes.addPass(createLocalizePass());
   // Everything costly works on fragments, before they are inlined once per slot. CSE thereby also
   // stays within forward or backward, and never chooses to keep what backward meant to recompute.
@@ -151,6 +152,8 @@ void buildLowering(OpPassManager &passes) {
 
   passes.addPass(createInlineFragmentsPass());
   passes.addPass(createBucketReductionsPass());
+  if (job.sharding)
+    passes.addPass(createFormSegmentsPass({.bytes = job.sharding->segmentBytes}));
   passes.addPass(createBufferizePass());
   // Before planning, since a sweep's buffers all live at once.
   passes.addPass(createFormSweepsPass());
@@ -164,7 +167,7 @@ void buildTrainingStep(OpPassManager &passes, const PipelineSettings &job) {
     const auto buildRest = [job](OpPassManager &rest) {
       buildUpdates(rest, job);
       buildDistribution(rest, job);
-      buildLowering(rest);
+      buildLowering(rest, job);
     };
     passes.addPass(createRecomputePass({.checkpoints = llvm::to_vector(recompute->checkpoints),
                                         .offload = recompute->offload,
@@ -266,18 +269,21 @@ struct Options : PassPipelineOptions<Options> {
 void buildDefaultPipeline(OpPassManager &passes, const PipelineSettings &settings) {
   buildTrainingStep(passes, settings);
   buildDistribution(passes, settings);
-  buildLowering(passes);
+  buildLowering(passes, settings);
 }
 
 void registerPassesAndPipelines() {
   registerDtcPasses();
   registerPartitionPasses();
+  registerSegmentPasses();
   PassPipelineRegistration<Options>("dtc-training-step", "From a model to its serial training step",
                                     [](OpPassManager &passes, const Options &options) {
                                       buildTrainingStep(passes, options.settings());
                                     });
-  PassPipelineRegistration<>("dtc-lower", "From a training step to one rank's commands",
-                             buildLowering);
+  PassPipelineRegistration<Options>("dtc-lower", "From a training step to one rank's commands",
+                                    [](OpPassManager &passes, const Options &options) {
+                                      buildLowering(passes, options.settings());
+                                    });
   PassPipelineRegistration<Options>("dtc-default", "From a model to one rank's commands",
                                     [](OpPassManager &passes, const Options &options) {
                                       buildDefaultPipeline(passes, options.settings());

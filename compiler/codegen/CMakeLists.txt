@@ -4,6 +4,7 @@ dtc_mlir_library(dtc_lowering
     Addresses.cc
     Arithmetic.cc
     Commands.cc
+    CommunicationCommands.cc
     HostBuilder.cc
     HostCode.cc
     HostKernel.cc

@@ -1,5 +1,6 @@
 #include "compiler/codegen/Commands.h"
 
+#include "compiler/codegen/CommunicationCommands.h"
 #include "compiler/codegen/HostKernel.h"
 #include "compiler/codegen/LibraryCommands.h"
 
@@ -73,16 +74,11 @@ std::optional<format::OperationUnion> CommandEmitter::describe(Operation *op) {
         branch.otherwise = describe(op.getElseRegion().front());
         return asOperation(std::move(branch));
       })
-      .Case([&](exec::AllReduceOp op) {
-        format::AllReduceT reduce;
-        reduce.type = describeElement(op.getView().getType());
-        reduce.offset = addresses.of(op.getView());
-        reduce.count = {countElements(shapeOf(op.getView())), false};
-        if (const Value nonzeros = op.getNonzeros())
-          reduce.nonzeros = static_cast<int64_t>(addresses.of(nonzeros));
-        reduce.ticket = static_cast<int>(tickets.size());
-        tickets[op.getTicket()] = reduce.ticket;
-        return asOperation(reduce);
+      .Case<exec::AllReduceOp, exec::CollectiveOp, exec::ExchangeOp>([&](auto start) {
+        auto traffic = describeTraffic(start, addresses);
+        traffic.ticket = static_cast<int>(tickets.size());
+        tickets[start.getTicket()] = traffic.ticket;
+        return asOperation(std::move(traffic));
       })
       .Case([&](exec::WaitOp wait) {
         return asOperation(format::WaitT{.ticket = tickets.at(wait.getTicket())});

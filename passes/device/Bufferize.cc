@@ -33,10 +33,12 @@ public:
         destinations(tensors, lifetimes, buffers), builder(commands, kernels, buffers) {}
 
   void translate(Block &block) {
-    for (Operation &op : block.without_terminator())
+    for (Operation &op : block.without_terminator()) {
       visit(&op);
-    for (const auto &[collective, ticket] : inFlight.takeVector())
-      builder.create<exec::WaitOp>(ticket);
+      if (isa<func::FuncOp>(block.getParentOp()))
+        commitEarly(&op);
+    }
+    builder.inFlight.waitForAll();
   }
 
   void translate(func::ReturnOp op) {
@@ -50,7 +52,8 @@ public:
   static bool withKnownOp(Operation *op, Use use) {
     return TypeSwitch<Operation *, bool>(op)
         .Case<ReadOp, ConstantOp, ConcatOp, CommitOp, OffloadOp, PrefetchOp, WhileOp, IfOp,
-              exec::DispatchOp, exec::ZeroIfEmptyOp, dist::AllReduceOp, dist::SparseAllReduceOp>(
+              exec::DispatchOp, exec::ZeroIfEmptyOp, dist::AllReduceOp, dist::SparseAllReduceOp,
+              dist::AllGatherOp, dist::ReduceScatterOp, dist::TakeOp, dist::ExchangeOp>(
             [&](auto known) {
               use(known);
               return true;
@@ -82,7 +85,8 @@ private:
     Place place = places.at(input);
     if (!place.layout.through(op)) {
       waitFor(input);
-      place = copy(input, buffers.allocate(input));
+      const auto state = vacatedState(input, op);
+      place = copy(input, state ? *state : buffers.allocate(input));
     }
     places[op->getResult(0)] = {place.buffer, *place.layout.through(op)};
   }
@@ -96,7 +100,8 @@ private:
 
   void translate(exec::ZeroIfEmptyOp zero) {
     const Place place = takeOver(zero.getInputMutable(), zero, contiguousFor(zero));
-    builder.create<exec::ClearIfEmptyOp>(zero.getSlot(), builder.view(place, zero.getType()));
+    builder.create<exec::ClearIfEmptyOp>(zero.getSlot(),
+                                         builder.viewToWrite(place, zero.getType()));
     places[zero] = place;
   }
 
@@ -110,25 +115,77 @@ private:
     places[op] = place;
   }
 
-  void translate(dist::AllReduceOp reduce) { startAllReduce(reduce, reduce.getAxis(), Value()); }
+  void translate(dist::AllReduceOp reduce) { startReduce(reduce, Value()); }
 
   void translate(dist::SparseAllReduceOp reduce) {
     const Value count = reduce.getNonzeros();
-    startAllReduce(reduce, reduce.getAxis(), builder.view(places.at(count), count.getType()));
+    startReduce(reduce, builder.view(places.at(count), count.getType()));
   }
 
-  void startAllReduce(Operation *reduce, StringRef axis, Value nonzeros) {
-    Place last;
-    for (auto [input, result] : llvm::zip(reduce->getOperands(), reduce->getResults())) {
-      last = copy(input, *destinations.of(result));
-      places[result] = last;
+  void startReduce(Operation *reduce, Value nonzeros) {
+    SmallVector<Place> bucket;
+    for (auto [use, result] : llvm::zip(reduce->getOpOperands(), reduce->getResults())) {
+      bucket.push_back(tiedOperandOf(result) ? takeOver(use, result, contiguousFor(result))
+                                             : copy(use.get(), *destinations.of(result)));
+      places[result] = bucket.back();
     }
-    const RankedTensorType type = typeOf(reduce->getResults().back());
-    const int64_t count = last.layout.end(type.getShape(), maxRows);
-    const Value bucket = builder.view({last.buffer, Layout::contiguous(count)}, type.clone(count));
-    inFlight[reduce] =
-        builder.create<exec::AllReduceOp>(builder.getType<exec::TicketType>(), axis, bucket,
-                                          nonzeros, /*max=*/false, DenseI64ArrayAttr());
+    if (!bucket.empty())
+      builder.startReduce(reduce, bucket, nonzeros);
+  }
+
+  void translate(dist::AllGatherOp gather) { startTransfer(gather); }
+  void translate(dist::ReduceScatterOp scatter) { startTransfer(scatter); }
+  void translate(dist::TakeOp take) { startTransfer(take); }
+  void translate(dist::ExchangeOp exchange) { startTransfer(exchange, exchange.getSendSlots()); }
+
+  /// `slots` are those of the operands, if they have their own.
+  void startTransfer(Operation *op, ArrayRef<int64_t> slots = {}) {
+    SmallVector<Place> inputs;
+    for (auto [index, input] : llvm::enumerate(op->getOperands())) {
+      const llvm::SaveAndRestore outside(builder.slot);
+      if (!slots.empty() && slots[index] >= 0)
+        builder.slot = slots[index];
+      inputs.push_back(places.at(input));
+      if (!inputs.back().layout.isContiguous(shapeOf(input)))
+        inputs.back() = copy(input, buffers.allocate(input));
+    }
+    SmallVector<Place> outputs;
+    for (const Value result : op->getResults()) {
+      const auto state = vacatedState(result, op);
+      const auto isInState = [&](const Place &input) { return input.buffer == state->buffer; };
+      outputs.push_back(state && llvm::none_of(inputs, isInState)
+                            ? *state
+                            : newPlace(result, contiguousFor(result)));
+      places[result] = outputs.back();
+    }
+    builder.startTransfer(op, inputs, outputs);
+  }
+
+  /// The state that the value is bound for, if no op after this one needs what that holds.
+  std::optional<Place> vacatedState(Value value, Operation *op) {
+    const FlatSymbolRefAttr state = destinations.stateOf(value);
+    const Value old = state ? lifetimes.rootOf(state.getAttr()) : Value();
+    if (!state || (old && !lifetimes.isDeadAfter(old, op)))
+      return std::nullopt;
+    return buffers.declared(state, typeOf(value));
+  }
+
+  /// Tensors that could not be made in their states move there as soon as they have arrived. Until
+  /// the commit they would be a second copy of the model.
+  void commitEarly(Operation *op) {
+    for (const Value result : op->getResults())
+      if (destinations.stateOf(result) && rankOf(result) > 0 && isScratch(result))
+        uncommitted.push_back(result);
+    builder.slot = std::nullopt;
+    llvm::erase_if(uncommitted, [&](Value value) {
+      if (builder.inFlight.has(lifetimes.rootOf(value).getDefiningOp()))
+        return false;
+      if (const auto state = vacatedState(value, op)) {
+        const Place place = copy(value, *state);
+        places[value] = place;
+      }
+      return true;
+    });
   }
 
   void translate(CommitOp commit) {
@@ -164,11 +221,8 @@ private:
     SmallVector<Place> results;
     for (const Value result : branch.getResults()) {
       // The results are written only as a region ends, so a state's old value can serve until then.
-      const FlatSymbolRefAttr state = destinations.stateOf(result);
-      const Value old = state ? lifetimes.rootOf(state.getAttr()) : Value();
-      results.push_back(state && (!old || lifetimes.isDeadAfter(old, branch))
-                            ? buffers.declared(state, typeOf(result))
-                            : newPlace(result, contiguousFor(result)));
+      const auto state = vacatedState(result, branch);
+      results.push_back(state ? *state : newPlace(result, contiguousFor(result)));
       places[result] = results.back();
     }
     const Value condition = branch.getCondition();
@@ -182,7 +236,10 @@ private:
   void translateRegions(Operation *op, Operation *command, ArrayRef<Place> yielded) {
     exec::setSlot(command, builder.slot);
     const OpBuilder::InsertionGuard guard(builder);
-    const llvm::SaveAndRestore outside(inFlight, {});
+    builder.setInsertionPoint(command);
+    for (const Place &place : yielded)
+      builder.inFlight.waitForReadersOf(place.buffer);
+    const llvm::SaveAndRestore outside(builder.inFlight, InFlight(builder));
     for (auto [from, to] : llvm::zip(op->getRegions(), command->getRegions())) {
       builder.createBlock(&to);
       translate(from.front());
@@ -265,8 +322,8 @@ private:
     for (const Value input : result.getOwner()->getOperands()) {
       const Place &place = places.at(input);
       if (input.getType() == result.getType() && isScratch(input) &&
-          !llvm::is_contained(taken, place) && place.layout.isContiguous(shapeOf(input)) &&
-          canOverwrite(input, place, result, kernel))
+          !llvm::is_contained(taken, place) && !builder.inFlight.reads(place.buffer) &&
+          place.layout.isContiguous(shapeOf(input)) && canOverwrite(input, place, result, kernel))
         return place;
     }
     return std::nullopt;
@@ -285,13 +342,7 @@ private:
     return true;
   }
 
-  void waitFor(Value value) {
-    auto *const found = inFlight.find(lifetimes.rootOf(value).getDefiningOp());
-    if (found == inFlight.end())
-      return;
-    builder.create<exec::WaitOp>(found->second);
-    inFlight.erase(found);
-  }
+  void waitFor(Value value) { builder.inFlight.waitFor(lifetimes.rootOf(value).getDefiningOp()); }
 
   /// Puts the value there, unless it already is.
   Place copy(Value value, const Place &destination) {
@@ -312,8 +363,8 @@ private:
   Destinations destinations;
   CommandBuilder builder;
   DenseMap<Value, Place> places;
-  /// The tickets of collectives not yet waited for.
-  llvm::MapVector<Operation *, Value> inFlight;
+  /// Values that are bound for states, and still in flight.
+  SmallVector<Value> uncommitted;
 };
 
 LogicalResult bufferize(func::FuncOp entry, KernelTable &kernels, int64_t maxRows) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/device/InFlight.h"
 #include "passes/device/KernelTable.h"
 #include "passes/device/Places.h"
 
@@ -15,7 +16,15 @@ public:
         top(commands), kernels(kernels), buffers(buffers) {}
 
   mlir::Value view(const Place &place, mlir::Type tensor);
+  /// Waits for any communication that still reads the buffer.
+  mlir::Value viewToWrite(const Place &place, mlir::Type tensor);
   void launch(exec::KernelOp kernel, llvm::ArrayRef<Place> inputs, llvm::ArrayRef<Place> outputs);
+
+  /// Starts an all-reduce in place. Several tensors fill one buffer.
+  void startReduce(mlir::Operation *op, llvm::ArrayRef<Place> places, mlir::Value nonzeros);
+  /// Starts any other `dist` op, on contiguous places.
+  void startTransfer(mlir::Operation *op, llvm::ArrayRef<Place> inputs,
+                     llvm::ArrayRef<Place> outputs);
 
   struct Move {
     mlir::Value value;
@@ -29,10 +38,14 @@ public:
   /// As if all were read before any is written.
   void copyAtOnce(llvm::SmallVector<Move> moves);
 
-  /// That of the launches being built.
+  /// That of the commands being built.
   std::optional<int64_t> slot;
+  InFlight inFlight{*this};
 
 private:
+  llvm::SmallVector<mlir::Value> viewsOf(llvm::ArrayRef<Place> places, mlir::TypeRange tensors,
+                                         bool write);
+
   mlir::Block &top;
   KernelTable &kernels;
   Buffers &buffers;

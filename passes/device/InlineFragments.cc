@@ -12,12 +12,18 @@ namespace dtc {
 
 namespace {
 
-/// Whether anything looks at the result even when its slot is skipped.
-bool leavesItsSlot(Value result, RunOp run) {
-  return llvm::any_of(result.getUsers(), [&](Operation *user) {
-    auto next = dyn_cast<RunOp>(user);
-    return !next || next.getSlot() != run.getSlot();
-  });
+/// Whether the use is skipped whenever the slot is.
+bool isInSlot(OpOperand &use, int64_t slot) {
+  if (auto exchange = dyn_cast<dist::ExchangeOp>(use.getOwner()))
+    return exchange.getSendSlots()[use.getOperandNumber()] == slot;
+  auto run = dyn_cast<RunOp>(use.getOwner());
+  return run && run.getSlot() == slot;
+}
+
+/// Whether anything looks at elements of the result even when its slot is skipped.
+bool leavesItsSlot(Value result, int64_t slot) {
+  return !hasRows(shapeOf(result)) &&
+         !llvm::all_of(result.getUses(), [&](OpOperand &use) { return isInSlot(use, slot); });
 }
 
 void inlineRun(RunOp run, func::FuncOp fragment, bool mayBeEmpty) {
@@ -31,7 +37,7 @@ void inlineRun(RunOp run, func::FuncOp fragment, bool mayBeEmpty) {
   for (auto [result, returned] : llvm::zip(run.getResults(), returnOf(fragment)->getOperands())) {
     Value value = mapping.lookup(returned);
     const bool isTied = tied && (*tied)[result.getResultNumber()] >= 0;
-    if (mayBeEmpty && !isTied && leavesItsSlot(result, run)) {
+    if (mayBeEmpty && !isTied && leavesItsSlot(result, run.getSlot())) {
       // Right after the producer, so that a reduction of the value can start early.
       builder.setInsertionPointAfterValue(value);
       value = builder.create<exec::ZeroIfEmptyOp>(value.getLoc(), value.getType(), run.getSlot(),

@@ -68,9 +68,11 @@ Place Buffers::constant(DenseIntOrFPElementsAttr elements) {
   return {buffer, layout};
 }
 
+static bool isReduce(Operation *op) { return isa<dist::AllReduceOp, dist::SparseAllReduceOp>(op); }
+
 OpOperand *tiedOperandOf(OpResult result) {
   Operation *op = result.getOwner();
-  if (isa<exec::ZeroIfEmptyOp>(op))
+  if (isa<exec::ZeroIfEmptyOp>(op) || (isReduce(op) && op->getNumResults() == 1))
     return &op->getOpOperand(0);
   auto dispatch = dyn_cast<exec::DispatchOp>(op);
   const auto tied = dispatch ? dispatch.getTied() : std::nullopt;
@@ -133,7 +135,7 @@ void Destinations::visit(Operation *op, Buffers &buffers) {
       states.try_emplace(value, state);
   } else if (isa<IfOp>(op)) {
     passStatesThrough(op);
-  } else if (isa<dist::AllReduceOp, dist::SparseAllReduceOp>(op)) {
+  } else if (isReduce(op) && op->getNumResults() > 1) {
     for (auto [use, result, place] : llvm::zip(op->getOpOperands(), op->getResults(),
                                                buffers.allocateTogether(op->getResults()))) {
       places[result] = place;
@@ -145,12 +147,16 @@ void Destinations::visit(Operation *op, Buffers &buffers) {
     for (auto [use, place] : llvm::zip(op->getOpOperands(), placesOfPieces(op, places.at(concat))))
       prefer(use, place);
   } else if (auto reshape = dyn_cast<ReshapeOp>(op)) {
+    if (const FlatSymbolRefAttr state = stateOf(reshape))
+      states.try_emplace(reshape.getInput(), state);
     if (const auto place = of(reshape))
       if (const auto layout = place->layout.reshaped(shapeOf(reshape), shapeOf(reshape.getInput())))
         places.try_emplace(reshape.getInput(), Place{place->buffer, *layout});
   } else {
     for (const OpResult result : op->getResults())
-      if (const auto place = of(result); place && tiedOperandOf(result))
+      if (const auto place = of(result);
+          place && tiedOperandOf(result) &&
+          (!isReduce(op) || place->layout.isContiguous(shapeOf(result))))
         prefer(*tiedOperandOf(result), *place);
   }
 }

@@ -26,6 +26,9 @@ public:
   Place declared(mlir::FlatSymbolRefAttr symbol, mlir::RankedTensorType type, int64_t slot = 0);
   Place constant(mlir::DenseIntOrFPElementsAttr elements);
 
+  /// The rows that a buffer has room for.
+  int64_t rows() const { return maxRows; }
+
 private:
   template <typename Op, typename... Arguments>
   mlir::Value create(mlir::Location location, Arguments... arguments);
@@ -42,7 +45,7 @@ class Destinations {
 public:
   Destinations(mlir::Block &block, const ValueLifetimes &lifetimes, Buffers &buffers);
 
-  /// Always known for the results of concatenations and collectives.
+  /// Always known for the results of concatenations and buckets.
   std::optional<Place> of(mlir::Value value) const;
   /// The state that the value ends up in, or null.
   mlir::FlatSymbolRefAttr stateOf(mlir::Value value) const { return states.lookup(value); }

@@ -6,7 +6,7 @@
 #include "passes/analysis/KernelPlan.h"
 #include "passes/support/Functions.h"
 
-#include "llvm/ADT/IntervalTree.h"
+#include "llvm/ADT/AddressRanges.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -31,15 +31,15 @@ struct Buffer {
   /// The positions of the first and last command that use it.
   unsigned first = 0;
   unsigned last = 0;
-  uint64_t begin = 0;
-  /// 0 until it is placed.
-  uint64_t end = 0;
 };
 
+/// Communication uses its views until it is waited for.
+ValueRange viewsOf(Operation *op) {
+  auto wait = dyn_cast<exec::WaitOp>(op);
+  return (wait ? wait.getTicket().getDefiningOp() : op)->getOperands();
+}
+
 exec::AllocOp allocBehind(Value value) {
-  // A collective uses its buffer until it is waited for.
-  if (auto collective = value.getDefiningOp<exec::AllReduceOp>())
-    value = collective.getView();
   auto view = value.getDefiningOp<exec::ViewOp>();
   return view ? view.getBuffer().getDefiningOp<exec::AllocOp>() : exec::AllocOp();
 }
@@ -51,6 +51,8 @@ public:
 
   void visit(Block &block) {
     for (Operation &command : block) {
+      if (command.getNumOperands() + command.getNumRegions() == 0 || isa<exec::ViewOp>(command))
+        continue;
       const unsigned start = ++position;
       if (!isa<exec::LoopOp, exec::BranchOp>(command)) {
         command.walk([&](Operation *op) { use(op); });
@@ -66,6 +68,7 @@ public:
 
   /// In order of first use.
   std::vector<Buffer> buffers;
+  unsigned position = 0;
 
 private:
   Buffer *bufferBehind(Value value) {
@@ -79,7 +82,7 @@ private:
   }
 
   void use(Operation *op) {
-    for (const Value operand : op->getOperands())
+    for (const Value operand : viewsOf(op))
       if (Buffer *buffer = bufferBehind(operand))
         buffer->last = position;
   }
@@ -94,67 +97,80 @@ private:
   }
 
   bool host;
-  unsigned position = 0;
   DenseMap<Operation *, size_t> indices;
 };
 
-/// Finds the buffers that live at the same time as a given one.
-class Overlaps {
+/// The memory that is taken at each time, as a segment tree over positions. Neighbouring buffers
+/// merge into one range, so a query costs little however many are alive.
+class Occupancy {
 public:
-  explicit Overlaps(ArrayRef<Buffer> buffers) : buffers(buffers), tree(allocator) {
-    for (const Buffer &buffer : buffers)
-      tree.insert(buffer.first, buffer.last, &buffer);
-    tree.create();
+  explicit Occupancy(unsigned positions)
+      : leaves(llvm::PowerOf2Ceil(positions + 1)), nodes(2 * leaves) {}
+
+  /// Sorted, and they may overlap.
+  SmallVector<llvm::AddressRange> takenDuring(const Buffer &life) {
+    SmallVector<llvm::AddressRange> taken;
+    visit(life, 1, 0, leaves, [&](const Node &node, bool isCovered) {
+      llvm::append_range(taken, isCovered ? node.ever : node.throughout);
+    });
+    llvm::sort(taken);
+    return taken;
   }
 
-  /// Those alive when it starts, and those that start during its life.
-  SmallVector<const Buffer *> with(const Buffer &buffer) const {
-    SmallVector<const Buffer *> found;
-    for (const auto *interval : tree.getContaining(buffer.first))
-      found.push_back(interval->value());
-    for (const Buffer *later = &buffer; later != buffers.end() && later->first <= buffer.last;
-         ++later)
-      found.push_back(later);
-    return found;
+  void take(const Buffer &life, llvm::AddressRange range) {
+    visit(life, 1, 0, leaves, [&](Node &node, bool isCovered) {
+      node.ever.insert(range);
+      if (isCovered)
+        node.throughout.insert(range);
+    });
   }
 
 private:
-  using Tree = llvm::IntervalTree<unsigned, const Buffer *>;
-  ArrayRef<Buffer> buffers;
-  Tree::Allocator allocator;
-  Tree tree;
+  /// Of the buffers that do not already cover the parent's span.
+  struct Node {
+    llvm::AddressRanges throughout;
+    llvm::AddressRanges ever;
+  };
+
+  /// Visits the largest spans that the life covers, and all above them.
+  void visit(const Buffer &life, size_t index, size_t begin, size_t end,
+             function_ref<void(Node &, bool)> use) {
+    if (end <= life.first || life.last < begin)
+      return;
+    const bool isCovered = life.first <= begin && end - 1 <= life.last;
+    use(nodes[index], isCovered);
+    if (isCovered)
+      return;
+    visit(life, 2 * index, begin, (begin + end) / 2, use);
+    visit(life, (2 * index) + 1, (begin + end) / 2, end, use);
+  }
+
+  size_t leaves;
+  std::vector<Node> nodes;
 };
 
 /// Returns the end of the highest buffer.
 uint64_t planBuffers(Block &block, uint64_t base, bool host) {
   LifeFinder finder(host);
   finder.visit(block);
-  std::vector<Buffer> &buffers = finder.buffers;
-  if (buffers.empty())
+  if (finder.buffers.empty())
     return base;
-  const Overlaps overlaps(buffers);
-  auto bySize = llvm::to_vector(llvm::make_pointer_range(buffers));
-  llvm::stable_sort(bySize,
-                    [](Buffer *a, Buffer *b) { return a->alloc.getBytes() > b->alloc.getBytes(); });
+  llvm::stable_sort(finder.buffers,
+                    [](Buffer a, Buffer b) { return a.alloc.getBytes() > b.alloc.getBytes(); });
 
+  Occupancy occupancy(finder.position);
   uint64_t top = base;
-  for (Buffer *buffer : bySize) {
-    SmallVector<std::pair<uint64_t, uint64_t>> taken;
-    for (const Buffer *other : overlaps.with(*buffer))
-      if (other->end != 0)
-        taken.emplace_back(other->begin, other->end);
-    llvm::sort(taken);
-    const uint64_t bytes = buffer->alloc.getBytes();
+  for (Buffer &buffer : finder.buffers) {
+    const uint64_t bytes = buffer.alloc.getBytes();
     uint64_t offset = base;
-    for (const auto &[begin, end] : taken) {
-      if (addAligned(offset, bytes) <= begin)
+    for (const llvm::AddressRange &taken : occupancy.takenDuring(buffer)) {
+      if (addAligned(offset, bytes) <= taken.start())
         break;
-      offset = std::max(offset, end);
+      offset = std::max(offset, taken.end());
     }
-    buffer->begin = offset;
-    buffer->end = addAligned(offset, bytes);
-    buffer->alloc.setOffset(offset);
-    top = std::max(top, buffer->end);
+    buffer.alloc.setOffset(offset);
+    occupancy.take(buffer, {offset, addAligned(offset, bytes)});
+    top = std::max(top, addAligned(offset, bytes));
   }
   return top;
 }
@@ -164,25 +180,33 @@ uint64_t bytesOf(Type type, int64_t rows) {
   return countElements(shaped.getShape(), rows) * byteWidth(shaped.getElementType());
 }
 
-/// Places what outlasts an entry point. Returns its end.
-uint64_t planLasting(ModuleOp module, const BatchLayout &batch) {
-  uint64_t top = 0;
-  const auto reserve = [&](uint64_t bytes) {
-    return Builder(module).getI64IntegerAttr(
-        static_cast<int64_t>(std::exchange(top, addAligned(top, bytes))));
-  };
+/// Moves `top` past the bytes, and returns where they start.
+IntegerAttr reserve(ModuleOp module, uint64_t &top, uint64_t bytes) {
+  return Builder(module).getI64IntegerAttr(
+      static_cast<int64_t>(std::exchange(top, addAligned(top, bytes))));
+}
+
+/// Returns their end.
+uint64_t planStates(ModuleOp module, uint64_t top, bool host) {
   for (StateOp state : module.getOps<StateOp>())
-    state->setAttr(exec::kOffsetAttr, reserve(bytesOf(state.getType(), 0)));
+    if (state.getHost() == host)
+      state->setAttr(exec::kOffsetAttr, reserve(module, top, bytesOf(state.getType(), 0)));
+  return top;
+}
+
+/// Returns their end.
+uint64_t planInputsAndConstants(ModuleOp module, uint64_t top, const BatchLayout &batch) {
   for (InputOp input : module.getOps<InputOp>())
-    input->setAttr(exec::kOffsetAttr,
-                   reserve(bytesOf(input.getType(), batch.slots * batch.microBatchSize)));
+    input->setAttr(
+        exec::kOffsetAttr,
+        reserve(module, top, bytesOf(input.getType(), batch.slots * batch.microBatchSize)));
 
   DenseMap<Attribute, IntegerAttr> constants;
   for (func::FuncOp entry : entryPoints(module)) {
     for (exec::ConstantOp constant : entry.getOps<exec::ConstantOp>()) {
       IntegerAttr &offset = constants[constant.getValue()];
       if (!offset)
-        offset = reserve(bytesOf(constant.getValue().getType(), 0));
+        offset = reserve(module, top, bytesOf(constant.getValue().getType(), 0));
       constant.setOffsetAttr(offset);
     }
   }
@@ -219,9 +243,11 @@ struct PlanMemory : impl::PlanMemoryPassBase<PlanMemory> {
         top = std::max(top, planBuffers(entry.front(), base, host));
       return top;
     };
-    const uint64_t scratch = planAll(planLasting(module, *batch), /*host=*/false);
+    const uint64_t states = planStates(module, 0, /*host=*/false);
+    const uint64_t scratch =
+        planAll(planInputsAndConstants(module, states, *batch), /*host=*/false);
     const uint64_t host = addAligned(scratch, scratchBytes(module, batch->microBatchSize));
-    const uint64_t end = planAll(host, /*host=*/true);
+    const uint64_t end = planAll(planStates(module, host, /*host=*/true), /*host=*/true);
     if (end >= kMaxArenaBytes) {
       emitError(module.getLoc(), "the job is too large: a rank would need 2^62 bytes or more");
       return signalPassFailure();

@@ -17,7 +17,8 @@ bool isView(Operation *op) { return op && op->hasTrait<View>(); }
 /// Whether the value only arranges its operands' elements, all of them, for a single user.
 bool isRearrangement(Value value) {
   Operation *op = value.getDefiningOp();
-  return value.hasOneUse() && (isa_and_nonnull<ConcatOp>(op) || (isView(op) && !isa<SliceOp>(op)));
+  return value.hasOneUse() && op && op->getNumResults() == 1 &&
+         (isa<ConcatOp, dist::AllGatherOp>(op) || (isView(op) && !isa<SliceOp>(op)));
 }
 
 /// The value rounded, with the casts ahead of any rearrangement.
