@@ -3,6 +3,7 @@
 #include "compiler/job/Schema.h"
 
 #include <array>
+#include <cmath>
 
 namespace dtc::compiler {
 namespace {
@@ -73,6 +74,23 @@ AspSettings settingsOf(const AspStrategy &asp) {
   return {.mask = std::string(nameOf(asp.maskAlgo)), .exclude = asp.exclude};
 }
 
+ShardingSettings settingsOf(const ShardingStrategy &sharding) {
+  return {.stage = sharding.stage,
+          .degree = sharding.degree.value_or(0),
+          .segmentBytes =
+              static_cast<std::int64_t>(std::ceil(sharding.segmentBroadcastMb * 0x1p20)),
+          .offload = sharding.offload};
+}
+
+/// One stage has nothing to schedule.
+PipeliningSettings pipeliningOf(const Job &job) {
+  if (job.parallel.pipeline == 1)
+    return {};
+  const PipelineStrategy pipeline = job.strategy.pipeline.value_or(PipelineStrategy());
+  return {.mode = std::string(nameOf(pipeline.scheduleMode)),
+          .chunks = pipeline.scheduleMode == ScheduleMode::Interleaved ? pipeline.chunks : 1};
+}
+
 template <typename Strategy>
 auto settingsIfOn(const std::optional<Strategy> &strategy) {
   return strategy ? std::optional(settingsOf(*strategy)) : std::nullopt;
@@ -115,7 +133,12 @@ PipelineSettings pipelineSettingsOf(const Job &job) {
           .dgc = settingsIfOn(strategy.dgc),
           .localSgd = strategy.localSgd ? settingsIfOn(strategy.localSgd)
                                         : settingsIfOn(strategy.adaptiveLocalSgd),
-          .asp = settingsIfOn(strategy.asp)};
+          .asp = settingsIfOn(strategy.asp),
+          .tensorRanks = job.parallel.tensor,
+          .sequenceParallel = job.parallel.sequence && job.parallel.tensor > 1,
+          .stages = job.parallel.pipeline,
+          .pipelining = pipeliningOf(job),
+          .sharding = settingsIfOn(strategy.sharding)};
 }
 
 std::optional<std::string> strategyKeyOf(std::string_view pass, const PipelineSettings &settings) {

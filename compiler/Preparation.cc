@@ -2,6 +2,7 @@
 
 #include "compiler/PassSettings.h"
 #include "compiler/builder/ModelContents.h"
+#include "compiler/builder/Splits.h"
 #include "compiler/job/Checks.h"
 #include "compiler/library/HuggingFace.h"
 #include "compiler/library/Mlp.h"
@@ -104,26 +105,49 @@ std::int64_t checkDataFeedsModel(const Job &job, const format::DataT &spec, cons
   });
 }
 
-void checkFrozenPatterns(const Job &job, const Model &model) {
-  std::vector<std::string_view> names;
-  for (const Declaration &parameter : model.parameters())
-    names.emplace_back(parameter.name);
-  if (names.empty())
-    return;
+bool matches(const std::string &pattern, const Declaration &parameter) {
+  return ::fnmatch(pattern.c_str(), parameter.name.c_str(), 0) == 0;
+}
 
+void checkPattern(const Job &job, const std::string &key, const std::string &pattern,
+                  const Model &model) {
+  std::vector<std::string_view> names;
+  for (const Declaration &parameter : model.parameters()) {
+    if (matches(pattern, parameter))
+      return;
+    names.emplace_back(parameter.name);
+  }
+  failAt(job.origins, key,
+         std::format("'{}' matches no parameter; {}", pattern,
+                     names.empty() ? "the model has none"
+                                   : std::format("the nearest is '{}'", nearest(pattern, names))));
+}
+
+void checkFrozenPatterns(const Job &job, const Model &model) {
   std::vector<Declaration> trained = model.parameters();
   for (const std::string &pattern : job.model.frozen) {
-    const auto matches = [&](const Declaration &parameter) {
-      return ::fnmatch(pattern.c_str(), parameter.name.c_str(), 0) == 0;
-    };
-    if (std::ranges::none_of(model.parameters(), matches))
-      failAt(job.origins, "model.frozen",
-             std::format("'{}' matches no parameter; the nearest is '{}'", pattern,
-                         nearest(pattern, names)));
-    std::erase_if(trained, matches);
+    checkPattern(job, "model.frozen", pattern, model);
+    std::erase_if(trained, [&](const Declaration &each) { return matches(pattern, each); });
+    if (trained.empty())
+      failAt(job.origins, "model.frozen", "matches every parameter, so there is nothing to train");
   }
-  if (trained.empty())
-    failAt(job.origins, "model.frozen", "matches every parameter, so there is nothing to train");
+}
+
+Model applySplitRules(const Job &job, const Model &model) {
+  const auto keyOf = [](const SplitRule &rule) { return joinKey("model.split", rule.pattern); };
+  std::map<std::string, SplitRule> winners;
+  for (const SplitRule &rule : job.model.split) {
+    checkPattern(job, keyOf(rule), rule.pattern, model);
+    for (const Declaration &parameter : model.parameters())
+      if (matches(rule.pattern, parameter))
+        winners[parameter.name] = rule;
+  }
+  for (const Declaration &parameter : model.parameters())
+    if (const auto winner = winners.find(parameter.name); winner != winners.end())
+      if (const auto misfit = findMisfit(winner->second, parameter))
+        failAt(job.origins, keyOf(winner->second),
+               *misfit + "; a later pattern may give it another rule, or none");
+  return winners.empty() ? model : withSplits(model, winners);
 }
 
 } // namespace
@@ -132,7 +156,7 @@ PreparedJob prepare(const Job &given) {
   Job job = checkedJob(given);
   auto run = std::make_unique<format::RunT>();
   run->data = describeData(job);
-  const Model model = buildModel(job, *run->data);
+  const Model model = applySplitRules(job, buildModel(job, *run->data));
   checkFrozenPatterns(job, model);
 
   run->steps = fillDefaults(job, checkDataFeedsModel(job, *run->data, model));
@@ -150,14 +174,14 @@ PreparedJob prepare(const Job &given) {
 }
 
 PreparedJob prepare(const Model &model, const TrainingSettings &settings) {
-  Job job = checkedSettings({.model = {.frozen = settings.frozen},
+  Job job = checkedSettings({.model = {.frozen = settings.frozen, .split = settings.split},
                              .train = settings.train,
                              .optimizer = settings.optimizer,
                              .parallel = settings.parallel,
                              .strategy = settings.strategy});
   checkFrozenPatterns(job, model);
   fillDefaults(job, /*rows=*/std::nullopt);
-  return {.model = model, .settings = pipelineSettingsOf(job)};
+  return {.model = applySplitRules(job, model), .settings = pipelineSettingsOf(job)};
 }
 
 void checkTokenWidth(const Job &job, const format::ProgramT &program) {

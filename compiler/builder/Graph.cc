@@ -145,6 +145,17 @@ void Call::name(const Value &value, const std::string &name) {
   op->setAttr(train::kNameAttr, getStringAttr(name));
 }
 
+train::StateOp Call::unmarkedParameter(const Value &value) const {
+  auto read = use(value).getDefiningOp<train::ReadOp>();
+  auto state = llvm::dyn_cast_or_null<train::StateOp>(read ? graph.symbols.lookup(read.getSource())
+                                                           : nullptr);
+  if (!state)
+    fail("only a parameter can be split or unsplit; other values follow from the parameters");
+  if (state.getSplit() || state.getUnsplit())
+    fail("'" + state.getSymName() + "' is already " + (state.getUnsplit() ? "unsplit" : "split"));
+  return state;
+}
+
 Model Call::finish(mlir::ValueRange results) {
   if (graph.current != graph.outermost)
     fail(std::format("a model cannot be finished inside {}", graph.current->description));
@@ -159,9 +170,7 @@ Model Call::finish(mlir::ValueRange results) {
       .create<mlir::func::ReturnOp>(
           location, llvm::map_to_vector(results, [&](mlir::Value v) { return copies.lookup(v); }));
 
-  ModelContents contents = {.sourceName = caller.file_name()};
-  llvm::raw_string_ostream stream(contents.source);
-  module->print(stream, mlir::OpPrintingFlags().enableDebugInfo().assumeVerified());
+  ModelContents contents = {.source = sourceOf(*module), .sourceName = caller.file_name()};
   listDeclarations(*module, contents);
   return Model(std::move(contents));
 }
@@ -177,9 +186,10 @@ void Call::inferTypes(mlir::OperationState &state) {
 }
 
 mlir::Operation *Call::createVerified(mlir::OperationState &state) {
-  if (!graph.layer.empty())
-    state.addAttribute(train::kScopeAttr, getStringAttr(graph.layer));
-  if (graph.isLowPrecision)
+  const Marks &marks = graph.marks.back();
+  if (!marks.layer.empty())
+    state.addAttribute(train::kScopeAttr, getStringAttr(marks.layer));
+  if (marks.isLowPrecision)
     state.addAttribute(train::kLowPrecisionAttr, getUnitAttr());
   Diagnostics diagnostics(getContext());
   mlir::Operation *op = create(state);
@@ -193,8 +203,12 @@ mlir::Operation *Call::createVerified(mlir::OperationState &state) {
 
 Values Call::append(mlir::OperationState &state, const std::shared_ptr<Body> &body) {
   setInsertionPointToEnd(body->block);
+  mlir::Operation *op = createVerified(state);
+  // An input or a parameter goes to each stage that uses it, wherever it was declared.
+  if (const auto stage = graph.marks.back().stage; stage && !llvm::isa<train::ReadOp>(op))
+    op->setAttr(train::kStageAttr, getI64IntegerAttr(*stage));
   Values results;
-  for (const mlir::Value result : createVerified(state)->getResults())
+  for (const mlir::Value result : op->getResults())
     results.push_back(graph.wrap(result, body));
   return results;
 }
@@ -203,8 +217,8 @@ Value Call::addSymbol(const std::string &name, mlir::Type type, mlir::OperationS
   if (name.empty() || name == train::kModelFunction || graph.symbols.contains(name))
     fail(std::format("the name '{}' is empty, or already taken", name));
   setInsertionPoint(graph.function);
-  createVerified(state);
-  graph.symbols.insert(name);
+  mlir::Operation *declaration = createVerified(state);
+  graph.symbols[name] = declaration;
 
   mlir::OperationState read(location, train::ReadOp::getOperationName());
   train::ReadOp::build(*this, read, type, name);

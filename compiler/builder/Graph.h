@@ -20,6 +20,13 @@ struct Body {
   int depth = 0;
 };
 
+/// What new ops are marked with.
+struct Marks {
+  std::string layer;
+  bool isLowPrecision = false;
+  std::optional<std::int64_t> stage;
+};
+
 /// What a public Value stands for.
 struct Node {
   std::shared_ptr<Graph> graph;
@@ -38,9 +45,8 @@ public:
   /// Throws InputError if `value` is empty.
   static const Node &nodeOf(const Value &value, Caller caller);
 
-  // What new ops are marked with.
-  std::string layer;
-  bool isLowPrecision = false;
+  /// One more for each scope that is alive. The last ones apply.
+  std::vector<Marks> marks = {Marks()};
 
 private:
   friend class Call;
@@ -54,7 +60,7 @@ private:
   mlir::func::FuncOp function;
   std::shared_ptr<Body> outermost;
   std::shared_ptr<Body> current;
-  llvm::StringSet<> symbols;
+  llvm::StringMap<mlir::Operation *> symbols;
   llvm::StringSet<> valueNames;
 };
 
@@ -117,6 +123,8 @@ public:
   }
 
   void name(const Value &value, const std::string &name);
+  /// The declaration of a parameter that has no mark for tensor parallelism yet.
+  train::StateOp unmarkedParameter(const Value &value) const;
   /// A model that returns `results`. The graph stays as it is.
   Model finish(mlir::ValueRange results);
 

@@ -76,14 +76,12 @@ Value Value::named(const std::string &name, Caller caller) const {
   return *this;
 }
 
-ModelBuilder::Scope::Scope(std::shared_ptr<Graph> graph, std::string layer, bool isLowPrecision)
-    : graph(std::move(graph)), outerLayer(std::exchange(this->graph->layer, std::move(layer))),
-      wasLowPrecision(std::exchange(this->graph->isLowPrecision, isLowPrecision)) {}
-
-ModelBuilder::Scope::~Scope() {
-  graph->layer = std::move(outerLayer);
-  graph->isLowPrecision = wasLowPrecision;
+ModelBuilder::Scope::Scope(std::shared_ptr<Graph> graph, compiler::Marks marks)
+    : graph(std::move(graph)) {
+  this->graph->marks.push_back(std::move(marks));
 }
+
+ModelBuilder::Scope::~Scope() { graph->marks.pop_back(); }
 
 ModelBuilder::ModelBuilder() : graph(std::make_shared<Graph>()) {}
 
@@ -140,10 +138,24 @@ Value ModelBuilder::rows(Caller caller) {
 }
 
 ModelBuilder::Scope ModelBuilder::scope(const std::string &name) {
-  return {graph, graph->layer.empty() ? name : graph->layer + "." + name, graph->isLowPrecision};
+  compiler::Marks marks = graph->marks.back();
+  marks.layer += (marks.layer.empty() ? "" : ".") + name;
+  return {graph, std::move(marks)};
 }
 
-ModelBuilder::Scope ModelBuilder::lowPrecision() { return {graph, graph->layer, true}; }
+ModelBuilder::Scope ModelBuilder::lowPrecision() {
+  compiler::Marks marks = graph->marks.back();
+  marks.isLowPrecision = true;
+  return {graph, std::move(marks)};
+}
+
+ModelBuilder::Scope ModelBuilder::stage(std::int64_t index, Caller caller) {
+  if (index < 0)
+    Call(*graph, caller).fail(std::format("stages count from 0; got {}", index));
+  compiler::Marks marks = graph->marks.back();
+  marks.stage = index;
+  return {graph, std::move(marks)};
+}
 
 Model ModelBuilder::finish(const Value &loss, const std::optional<Value> &weight, Caller caller) {
   Call call(*graph, caller);

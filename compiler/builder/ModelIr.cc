@@ -30,6 +30,13 @@ mlir::OwningOpRef<mlir::ModuleOp> parseModel(const ModelContents &model,
   return module;
 }
 
+std::string sourceOf(mlir::ModuleOp module) {
+  std::string source;
+  llvm::raw_string_ostream stream(source);
+  module.print(stream, mlir::OpPrintingFlags().enableDebugInfo().assumeVerified());
+  return source;
+}
+
 void listDeclarations(mlir::ModuleOp module, ModelContents &model) {
   for (auto input : module.getOps<train::InputOp>())
     model.inputs.push_back(declarationOf(input.getSymName(), input.getType()));

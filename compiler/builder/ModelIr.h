@@ -16,6 +16,9 @@ std::unique_ptr<mlir::MLIRContext> makeModelContext();
 mlir::OwningOpRef<mlir::ModuleOp> parseModel(const ModelContents &model,
                                              mlir::MLIRContext &context);
 
+/// Text for ModelContents::source, which keeps the locations.
+std::string sourceOf(mlir::ModuleOp module);
+
 /// Fills in a model's inputs and parameters.
 void listDeclarations(mlir::ModuleOp module, ModelContents &model);
 

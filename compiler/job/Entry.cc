@@ -111,6 +111,18 @@ std::vector<Entry> Entry::items() const {
   return entries;
 }
 
+std::vector<std::pair<std::string, Entry>> Entry::pairs() const {
+  std::vector<std::pair<std::string, Entry>> entries;
+  for (const Entry &item : items()) {
+    item.expectMapping();
+    if (item.json().size() > 1)
+      item.fail("has lost the order of its keys; write them out as one mapping");
+    for (const auto &[name, inner] : item.json().get_ref<const Json::object_t &>())
+      entries.emplace_back(name, Entry(inner, joinKey(dottedKey, name), *origins));
+  }
+  return entries;
+}
+
 void Entry::expectMapping() const {
   if (!value->is_object())
     failExpecting("a mapping");

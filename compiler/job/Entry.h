@@ -22,6 +22,10 @@ using Origins = std::map<std::string, std::string>;
 /// The origin of keys that the command line sets.
 inline constexpr std::string_view kCommandLine = "--set";
 
+/// Json sorts a mapping's keys. The order of this one matters, so a document holds it as YAML's
+/// `!!omap` does: as a list of mappings with one key each.
+inline constexpr std::string_view kOrderedMapping = "model.split";
+
 std::string joinKey(std::string_view parent, std::string_view name);
 
 /// "job.yaml:12: train.steps", or as much of that as is known.
@@ -49,6 +53,7 @@ inline constexpr Range kFraction = {.high = 1 - (std::numeric_limits<float>::eps
 /// Bounds each size in a job or a config, so that the product of two cannot overflow.
 inline constexpr std::int64_t kMaxSize = std::numeric_limits<std::int32_t>::max();
 inline constexpr std::int64_t kMaxLayers = 4096;
+inline constexpr std::int64_t kMaxRanks = std::int64_t{1} << 20;
 inline constexpr std::int64_t kMaxSteps = std::int64_t{1} << 40;
 /// Per replica and step. Each is a stretch of the program.
 inline constexpr std::int64_t kMaxMicroBatches = 4096;
@@ -72,6 +77,8 @@ public:
   Entry operator[](std::string_view name) const;
   /// The items of a list, or else this entry alone.
   std::vector<Entry> items() const;
+  /// The keys and values of a mapping whose order was kept (see kOrderedMapping).
+  std::vector<std::pair<std::string, Entry>> pairs() const;
   void expectMapping() const;
   /// Expects a mapping with no keys but these.
   void expectKeys(std::span<const std::string_view> names) const;

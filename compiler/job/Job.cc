@@ -1,6 +1,7 @@
 #include "dtc/Job.h"
 
 #include "compiler/job/Checks.h"
+#include "compiler/job/MicroBatches.h"
 #include "compiler/job/Schema.h"
 #include "compiler/job/Yaml.h"
 
@@ -13,8 +14,6 @@ namespace {
 
 constexpr std::int64_t kDefaultSteps = 2000;
 constexpr double kDefaultAdamWDecay = 0.01;
-
-std::int64_t divideRoundingUp(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// Takes keys of one section, each with whether it is given, and returns whether any is.
 bool checkAtMostOne(const Job &job, std::string_view section,
@@ -30,17 +29,6 @@ bool checkAtMostOne(const Job &job, std::string_view section,
       first = joinKey(section, name);
   }
   return !first.empty();
-}
-
-/// Per replica and step.
-std::int64_t countMicroBatches(const Job &job, std::int64_t size) {
-  return divideRoundingUp(job.train.batchSize, size * job.parallel.data);
-}
-
-std::int64_t defaultMicroBatchSize(const Job &job) {
-  const auto &merge = job.strategy.gradientMerge;
-  const std::int64_t count = merge ? merge->kSteps.value_or(1) : 1;
-  return divideRoundingUp(job.train.batchSize, count * job.parallel.data);
 }
 
 void checkSources(const Job &job) {
@@ -81,27 +69,12 @@ void checkEvaluation(const Job &job) {
            "needs held-out rows: data.eval or data.eval_fraction");
 }
 
-void checkBatches(const Job &job) {
-  const TrainSettings &train = job.train;
-  checkAtMostOne(job, "train",
-                 {{"steps", train.steps.has_value()}, {"epochs", train.epochs.has_value()}});
-  const std::int64_t micro = train.microBatchSize.value_or(defaultMicroBatchSize(job));
-  if (micro > train.batchSize)
-    failAt(job.origins, "train.micro_batch_size",
-           std::format("{} is more than train.batch_size, {}", micro, train.batchSize));
-  const std::int64_t count = countMicroBatches(job, micro);
-  if (count > kMaxMicroBatches)
-    failAt(job.origins, "train.micro_batch_size",
-           std::format("gives a replica {} micro-batches a step, over the limit of {}", count,
-                       kMaxMicroBatches));
-  // Rounding the default size up may leave fewer micro-batches than were asked for.
-  if (const auto &merge = job.strategy.gradientMerge;
-      merge && merge->kSteps.value_or(count) != count && micro != defaultMicroBatchSize(job))
-    failAt(job.origins, "strategy.gradient_merge.k_steps",
-           std::format("{} contradicts train.micro_batch_size, {}, which cuts a replica's share of "
-                       "train.batch_size, {}, into {}; k_steps divides the batch, and does not "
-                       "multiply it",
-                       *merge->kSteps, micro, train.batchSize, count));
+void checkRanks(const ParallelSettings &parallel, const Origins &origins) {
+  if (const std::int64_t ranks = parallel.data * parallel.tensor * parallel.pipeline;
+      ranks > kMaxRanks)
+    failAt(origins, "parallel",
+           std::format("data * tensor * pipeline is {} ranks, over the limit of {}", ranks,
+                       kMaxRanks));
 }
 
 void checkOptimizer(const Job &job) {
@@ -129,7 +102,8 @@ void checkConflicts(const Job &job) {
                   {"dgc", strategy.dgc.has_value()}},
                  "each replaces the optimizer's update");
   checkAtMostOne(job, "strategy",
-                 {{"dgc", strategy.dgc.has_value()},
+                 {{"sharding", strategy.sharding.has_value()},
+                  {"dgc", strategy.dgc.has_value()},
                   {"localsgd", strategy.localSgd.has_value()},
                   {"adaptive_localsgd", strategy.adaptiveLocalSgd.has_value()}},
                  "each decides what the replicas exchange");
@@ -146,6 +120,18 @@ void checkConflicts(const Job &job) {
     refuse("strategy.lamb", "adam or adamw");
 }
 
+void checkShardingDegree(const Job &job, std::int64_t degree) {
+  const std::int64_t replicas = job.parallel.data;
+  if (replicas % degree == 0)
+    return;
+  std::int64_t below = std::min(degree, replicas);
+  while (replicas % below != 0)
+    --below;
+  failAt(job.origins, "strategy.sharding.sharding_degree",
+         std::format("{} does not divide parallel.data, {}; make it {}, or make parallel.data {}",
+                     degree, replicas, below, divideRoundingUp(replicas, degree) * degree));
+}
+
 void checkStrategy(const Job &job) {
   checkConflicts(job);
   if (const auto &recompute = job.strategy.recompute)
@@ -155,13 +141,19 @@ void checkStrategy(const Job &job) {
                    "under a budget the compiler chooses what to keep");
   if (job.strategy.dgc && job.strategy.dgc->sparsity.empty())
     failAt(job.origins, "strategy.dgc.sparsity", "needs at least one level");
+  if (const auto &sharding = job.strategy.sharding; sharding && sharding->degree)
+    checkShardingDegree(job, *sharding->degree);
 }
 
 void checkSettings(const Job &job) {
   if (job.model.mlp)
     checkMlp(job, *job.model.mlp);
   checkEvaluation(job);
-  checkBatches(job);
+  checkAtMostOne(
+      job, "train",
+      {{"steps", job.train.steps.has_value()}, {"epochs", job.train.epochs.has_value()}});
+  checkRanks(job.parallel, job.origins);
+  checkMicroBatches(job);
   checkOptimizer(job);
   checkStrategy(job);
 }
@@ -199,10 +191,11 @@ std::int64_t fillDefaults(Job &job, std::optional<std::int64_t> rows) {
   TrainSettings &train = job.train;
   if (!train.epochs)
     train.steps = steps;
-  const std::int64_t micro = train.microBatchSize.value_or(defaultMicroBatchSize(job));
-  train.microBatchSize = micro;
-  if (auto &merge = job.strategy.gradientMerge)
-    merge->kSteps = merge->kSteps.value_or(countMicroBatches(job, micro));
+  if (job.parallel.pipeline > 1 && !job.strategy.pipeline)
+    job.strategy.pipeline.emplace();
+  fillMicroBatches(job);
+  if (auto &sharding = job.strategy.sharding)
+    sharding->degree = sharding->degree.value_or(job.parallel.data);
 
   OptimizerSettings &optimizer = job.optimizer;
   const bool decaysByDefault = optimizer.name == Optimizer::AdamW && !job.strategy.lamb;

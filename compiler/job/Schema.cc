@@ -12,7 +12,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::int64_t kJobVersion = 1;
-constexpr std::int64_t kMaxRanks = std::int64_t{1} << 20;
 
 constexpr std::array kActivations = {"tanh"sv, "relu"sv, "gelu"sv, "none"sv};
 constexpr std::array kLosses = {"cross_entropy"sv, "mse"sv, "mean"sv};
@@ -42,6 +41,47 @@ Keys mlpKeys(MlpSettings &mlp) {
           field("bias", mlp.bias, ListOf<Flag>{}), field("loss", mlp.loss, Choice<Loss>{kLosses})};
 }
 
+Keys splitRuleKeys(SplitRule &rule) {
+  return {field("dimension", rule.dimension, Integer{.low = -kMaxSize}),
+          field("groups", rule.groups, kSize)};
+}
+
+SplitRule readSplitRule(const std::string &pattern, const Entry &entry) {
+  SplitRule rule = {.pattern = pattern};
+  if (entry.json().is_number())
+    rule.dimension = entry.integer(-kMaxSize, kMaxSize);
+  else if (entry.json().is_object())
+    readKeys(splitRuleKeys(rule), entry);
+  if (!rule.dimension && entry.json() != "none")
+    entry.fail("expected a dimension, a mapping such as {dimension: 1, groups: 3}, or none");
+  return rule;
+}
+
+Json writeSplitRule(const SplitRule &rule) {
+  if (rule.groups == 1)
+    return rule.dimension ? Json(*rule.dimension) : Json("none");
+  return {{"dimension", rule.dimension ? Json(*rule.dimension) : Json()}, {"groups", rule.groups}};
+}
+
+Key splitKey(std::vector<SplitRule> &rules) {
+  return {.name = "split",
+          .read =
+              [&rules](const Entry &mapping) {
+                for (const auto &[pattern, entry] : mapping.pairs())
+                  if (!entry.isNull() || !entry.isFromCommandLine())
+                    rules.push_back(readSplitRule(pattern, entry));
+              },
+          .write =
+              [&rules] {
+                std::string block;
+                for (const SplitRule &rule : rules)
+                  block += std::format("\n{}: {}", printYaml(rule.pattern),
+                                       printYaml(writeSplitRule(rule)));
+                return block;
+              },
+          .isNullable = true};
+}
+
 Keys modelKeys(ModelSettings &model) {
   return {field("config", model.config, ConfigText{}),
           field("pretrained", model.pretrained, PretrainedFolder{}),
@@ -49,7 +89,8 @@ Keys modelKeys(ModelSettings &model) {
           field("ir", model.ir, Path{}),
           field("weights", model.weights, Path{}),
           unsupported("aoa"),
-          field("frozen", model.frozen, ListOf<Text>{})};
+          field("frozen", model.frozen, ListOf<Text>{}),
+          splitKey(model.split)};
 }
 
 Keys dataKeys(DataSettings &data) {
@@ -118,8 +159,10 @@ Keys optimizerKeys(OptimizerSettings &optimizer) {
 }
 
 Keys parallelKeys(ParallelSettings &parallel) {
-  return {field("data", parallel.data, Integer{.high = kMaxRanks}), unsupported("tensor", 1),
-          unsupported("pipeline", 1), unsupported("sequence", false)};
+  return {field("data", parallel.data, Integer{.high = kMaxRanks}),
+          field("tensor", parallel.tensor, Integer{.high = kMaxRanks}),
+          field("pipeline", parallel.pipeline, Integer{.high = kMaxLayers}),
+          field("sequence", parallel.sequence, Flag{})};
 }
 
 Key parallelSection(ParallelSettings &parallel) {

@@ -17,6 +17,7 @@ Key strategySection(StrategySettings &strategy);
 
 std::string_view nameOf(Optimizer optimizer);
 std::string_view nameOf(Schedule schedule);
+std::string_view nameOf(ScheduleMode mode);
 std::string_view nameOf(AmpType type);
 std::string_view nameOf(AmpLevel level);
 std::string_view nameOf(MaskAlgo mask);

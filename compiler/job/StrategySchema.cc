@@ -16,10 +16,16 @@ using namespace std::string_view_literals;
 
 constexpr std::array kAmpTypes = {"bfloat16"sv, "float16"sv};
 constexpr std::array kAmpLevels = {"O1"sv, "O2"sv};
+/// Paddle's names for stages 1 to 3.
+constexpr std::array kShardingLevels = {"os"sv, "os_g"sv, "p_g_os"sv};
+constexpr std::array kScheduleModes = {"FThenB"sv, "1F1B"sv, "interleaved"sv, "zero_bubble"sv};
 constexpr std::array kMasks = {"mask_1d"sv, "mask_2d_greedy"sv, "mask_2d_best"sv};
 
 constexpr Range kAtLeastOne = {.low = 1, .description = "1 or more"};
 constexpr Range kShare = {.low = kPositive.low, .high = 1, .description = "above 0 and at most 1"};
+constexpr Range kMebibytes = {
+    .low = kPositive.low, .high = 0x1p40, .description = "above 0 and at most 2^40"};
+constexpr Integer kMicroBatches = {.high = kMaxMicroBatches};
 constexpr ListOf<Text> kNames;
 
 /// A number of bytes, or text such as "2GiB" or "1.5 GB".
@@ -63,6 +69,20 @@ struct Bytes : Integer {
   }
 };
 
+/// A section in which some keys change the defaults of others.
+template <typename Settings>
+Key sectionImplying(std::string_view name, std::optional<Settings> &target,
+                    Keys (*keysOf)(Settings &), Settings (*impliedBy)(const Entry &)) {
+  Key key = section(name, target, keysOf);
+  key.read = [&target, keysOf, impliedBy, readSwitch = key.read](const Entry &entry) {
+    if (entry.json().is_object())
+      readKeys(keysOf(target.emplace(impliedBy(entry))), entry);
+    else
+      readSwitch(entry);
+  };
+  return key;
+}
+
 Keys lossScalingKeys(AmpStrategy &amp) {
   return {field("init_loss_scaling", amp.initLossScaling, Real{kPositive}),
           field("use_dynamic_loss_scaling", amp.useDynamicLossScaling, Flag{}),
@@ -92,7 +112,6 @@ Keys ampKeys(AmpStrategy &amp) {
   return keys;
 }
 
-/// Some keys change the defaults of `dtype` and `level`.
 AmpStrategy ampImpliedBy(const Entry &mapping) {
   AmpStrategy amp;
   const bool isPure = mapping["use_pure_fp16"].json() == true;
@@ -102,17 +121,6 @@ AmpStrategy ampImpliedBy(const Entry &mapping) {
   if (isPure)
     amp.level = AmpLevel::O2;
   return amp;
-}
-
-Key ampSection(std::optional<AmpStrategy> &amp) {
-  Key key = section("amp", amp, ampKeys);
-  key.read = [&amp, readSwitch = key.read](const Entry &entry) {
-    if (entry.json().is_object())
-      readKeys(ampKeys(amp.emplace(ampImpliedBy(entry))), entry);
-    else
-      readSwitch(entry);
-  };
-  return key;
 }
 
 Keys recomputeKeys(RecomputeStrategy &recompute) {
@@ -125,8 +133,43 @@ Keys recomputeKeys(RecomputeStrategy &recompute) {
 }
 
 Keys gradientMergeKeys(GradientMergeStrategy &merge) {
-  return {field("k_steps", merge.kSteps, Integer{.high = kMaxMicroBatches}),
-          field("avg", merge.avg, Flag{})};
+  return {field("k_steps", merge.kSteps, kMicroBatches), field("avg", merge.avg, Flag{})};
+}
+
+std::int64_t stageOf(const Entry &level) {
+  return static_cast<std::int64_t>(level.choice(kShardingLevels)) + 1;
+}
+
+Keys shardingKeys(ShardingStrategy &sharding) {
+  const auto checkLevel = [&](const Entry &entry) {
+    if (stageOf(entry) != sharding.stage)
+      entry.fail(std::format("means stage {}, which contradicts stage: {}; give only one",
+                             stageOf(entry), sharding.stage));
+  };
+  const auto checkSegments = [](const Entry &entry) {
+    if (entry.json() != "segment_broadcast_MB")
+      entry.fail("can only be segment_broadcast_MB, since segments are cut by size");
+  };
+  return {field("stage", sharding.stage, Integer{.high = std::ssize(kShardingLevels)}),
+          unwritten("level", checkLevel),
+          field("sharding_degree", sharding.degree, Integer{.high = kMaxRanks}),
+          unwritten("sharding_segment_strategy", checkSegments),
+          field("segment_broadcast_MB", sharding.segmentBroadcastMb, Real{kMebibytes}),
+          field("offload", sharding.offload, Flag{})};
+}
+
+ShardingStrategy shardingImpliedBy(const Entry &mapping) {
+  const Entry level = mapping["level"];
+  return level.isNull() ? ShardingStrategy() : ShardingStrategy{.stage = stageOf(level)};
+}
+
+Keys pipelineKeys(PipelineStrategy &pipeline) {
+  return {field("schedule_mode", pipeline.scheduleMode, Choice<ScheduleMode>{kScheduleModes}),
+          field("chunks", pipeline.chunks, Integer{.low = 2, .high = kMaxLayers})
+              .changedOnlyFor("the schedule_mode interleaved",
+                              [&] { return pipeline.scheduleMode == ScheduleMode::Interleaved; }),
+          field("accumulate_steps", pipeline.accumulateSteps, kMicroBatches),
+          field("micro_batch_size", pipeline.microBatchSize, Integer{})};
 }
 
 Keys dgcKeys(DgcStrategy &dgc) {
@@ -164,11 +207,11 @@ Keys aspKeys(AspStrategy &asp) {
 }
 
 Keys strategyKeys(StrategySettings &strategy) {
-  return {ampSection(strategy.amp),
+  return {sectionImplying("amp", strategy.amp, ampKeys, ampImpliedBy),
           section("recompute", strategy.recompute, recomputeKeys),
           section("gradient_merge", strategy.gradientMerge, gradientMergeKeys),
-          unsupported("sharding", false),
-          unsupported("pipeline", false),
+          sectionImplying("sharding", strategy.sharding, shardingKeys, shardingImpliedBy),
+          section("pipeline", strategy.pipeline, pipelineKeys),
           section("dgc", strategy.dgc, dgcKeys),
           section("localsgd", strategy.localSgd, localSgdKeys),
           section("adaptive_localsgd", strategy.adaptiveLocalSgd, adaptiveLocalSgdKeys),
@@ -181,6 +224,10 @@ Keys strategyKeys(StrategySettings &strategy) {
 
 Key strategySection(StrategySettings &strategy) {
   return section("strategy", strategy, strategyKeys);
+}
+
+std::string_view nameOf(ScheduleMode mode) {
+  return kScheduleModes.at(static_cast<std::size_t>(mode));
 }
 
 std::string_view nameOf(AmpType type) { return kAmpTypes.at(static_cast<std::size_t>(type)); }

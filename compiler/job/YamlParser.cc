@@ -126,6 +126,8 @@ private:
     YAML::anchor_t anchor;
     /// In a mapping, the key whose value comes next.
     std::optional<std::string> pending;
+    /// In the ordered mapping, the keys so far.
+    std::vector<std::string> order;
   };
 
   std::string place() const {
@@ -196,10 +198,19 @@ private:
   void close() {
     Frame frame = std::move(frames.back());
     frames.pop_back();
-    if (frame.value.contains(kMergeKey))
+    if (!frame.order.empty())
+      frame.value = pairsOf(frame);
+    else if (frame.value.contains(kMergeKey))
       applyMergeKey(frame);
     remember(frame.anchor, frame.value);
     append(std::move(frame.value));
+  }
+
+  static Json pairsOf(const Frame &frame) {
+    Json pairs = Json::array();
+    for (const std::string &name : frame.order)
+      pairs.push_back(Json::object({{name, frame.value[name]}}));
+    return pairs;
   }
 
   /// A mapping's own keys win, and then the earlier of the merged ones.
@@ -222,6 +233,8 @@ private:
       root = std::move(value);
     } else if (Frame &frame = frames.back(); frame.pending) {
       frame.value[*frame.pending] = std::move(value);
+      if (frame.key == kOrderedMapping)
+        frame.order.push_back(*frame.pending);
       frame.pending.reset();
     } else {
       frame.value.push_back(std::move(value));
@@ -267,6 +280,15 @@ std::vector<std::string> splitKey(const std::string &key) {
   return names;
 }
 
+/// Adds `name` as the last key of the ordered mapping, and returns its value.
+Json &appendPair(Json &pairs, const std::string &name) {
+  if (!pairs.is_array())
+    pairs = pairs.empty() ? Json::array() : Json::array({pairs});
+  std::erase_if(pairs.get_ref<Json::array_t &>(),
+                [&](const Json &pair) { return pair.contains(name); });
+  return pairs.emplace_back(Json::object())[name];
+}
+
 } // namespace
 
 Document Document::load(const std::filesystem::path &file) {
@@ -281,9 +303,16 @@ void Document::set(const std::string &assignment) {
   if (equals == std::string::npos)
     throw InputError(std::format("{}: expected KEY=VALUE; got '{}'", kCommandLine, assignment));
 
+  const std::string wholeKey = assignment.substr(0, equals);
   Json *target = &root;
   std::string key;
-  for (const std::string &name : splitKey(assignment.substr(0, equals))) {
+  for (const std::string &name : splitKey(wholeKey)) {
+    // Its keys have dots of their own.
+    if (key == kOrderedMapping) {
+      target = &appendPair(*target, wholeKey.substr(key.size() + 1));
+      key = wholeKey;
+      break;
+    }
     // A section that was only switched on or off gets keys of its own.
     if (target->is_null() || target->is_boolean())
       *target = Json::object();

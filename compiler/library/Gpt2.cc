@@ -1,6 +1,7 @@
 // GPT-2, with the names, shapes and first values of Transformers' GPT2LMHeadModel.
 
 #include "compiler/library/LanguageModel.h"
+#include "compiler/library/SplitLinear.h"
 
 #include <cmath>
 #include <format>
@@ -53,10 +54,15 @@ public:
 
   Model build() {
     const std::string tableName = "transformer.wte.weight";
-    const Value table = builder.parameter(tableName, {settings.vocabulary, settings.width},
-                                          Normal{settings.deviation});
-    const Value places = builder.parameter(
-        "transformer.wpe.weight", {settings.positions, settings.width}, Normal{settings.deviation});
+    const Value table =
+        builder
+            .parameter(tableName, {settings.vocabulary, settings.width}, Normal{settings.deviation})
+            .split(0);
+    const Value places =
+        builder
+            .parameter("transformer.wpe.weight", {settings.positions, settings.width},
+                       Normal{settings.deviation})
+            .unsplit();
 
     Value x = embedding(table, builder.tokens());
     x = dropout(x + slice(places, 0, 0, length), settings.embeddingDropout);
@@ -83,7 +89,8 @@ private:
 
   Value selfAttention(const Value &x, const std::string &name, std::int64_t layer) {
     const std::int64_t width = settings.width;
-    const Value fused = project(x, name + ".c_attn", 3 * width, settings.deviation);
+    const Value fused =
+        project(x, name + ".c_attn", 3 * width, settings.deviation, Cut::Outputs, /*groups=*/3);
     const auto part = [&](std::int64_t index) {
       return LanguageModelBuilder::splitHeads(slice(fused, -1, index * width, (index + 1) * width),
                                               settings.heads);
@@ -101,27 +108,29 @@ private:
   }
 
   Value feedForward(const Value &x, const std::string &name) {
-    const Value inner = project(x, name + ".c_fc", settings.innerWidth, settings.deviation);
+    const Value inner =
+        project(x, name + ".c_fc", settings.innerWidth, settings.deviation, Cut::Outputs);
     return residualBranch(settings.activation(inner, Caller::current()), name);
   }
 
   /// Each of the 2 * layers branches starts smaller, so that their sum does not grow with depth.
   Value residualBranch(const Value &x, const std::string &name) {
     const double deviation = settings.deviation / std::sqrt(2 * settings.layers);
-    return dropout(project(x, name + ".c_proj", settings.width, deviation),
+    return dropout(project(x, name + ".c_proj", settings.width, deviation, Cut::Inputs),
                    settings.residualDropout);
   }
 
-  Value project(const Value &x, const std::string &name, std::int64_t width, double deviation) {
+  Value project(const Value &x, const std::string &name, std::int64_t width, double deviation,
+                Cut cut, std::int64_t groups = 1) {
     const Value weight =
         builder.parameter(name + ".weight", {x.shape().back(), width}, Normal{deviation});
     const Value bias = builder.parameter(name + ".bias", {width}, Filled{0});
-    return linear(x, weight, bias, WeightLayout::InOut);
+    return splitLinear(x, weight, bias, cut, WeightLayout::InOut, groups);
   }
 
   Value norm(const Value &x, const std::string &name) {
-    const Value weight = builder.parameter(name + ".weight", {settings.width}, Filled{1});
-    const Value bias = builder.parameter(name + ".bias", {settings.width}, Filled{0});
+    const Value weight = builder.parameter(name + ".weight", {settings.width}, Filled{1}).unsplit();
+    const Value bias = builder.parameter(name + ".bias", {settings.width}, Filled{0}).unsplit();
     return layerNorm(x, weight, bias, settings.epsilon);
   }
 

@@ -77,7 +77,8 @@ Value LanguageModelBuilder::joinHeads(const Value &input) {
 
 Model LanguageModelBuilder::finishUntied(const Value &hidden, std::int64_t vocabulary,
                                          double deviation, WeightNaming naming) {
-  const Value head = parameter(kHeadName, {vocabulary, hidden.shape().back()}, Normal{deviation});
+  const Value head =
+      parameter(kHeadName, {vocabulary, hidden.shape().back()}, Normal{deviation}).split(0);
   return finishWithHead(hidden, head, std::move(naming));
 }
 

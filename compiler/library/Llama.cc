@@ -1,6 +1,7 @@
 // Llama, with the names, shapes and first values of Transformers' LlamaForCausalLM.
 
 #include "compiler/library/LanguageModel.h"
+#include "compiler/library/SplitLinear.h"
 
 #include <array>
 #include <format>
@@ -116,8 +117,10 @@ public:
 
   Model build() {
     const std::string tableName = "model.embed_tokens.weight";
-    const Value table = builder.parameter(tableName, {settings.vocabulary, settings.width},
-                                          Normal{settings.deviation, settings.paddingToken});
+    const Value table = builder
+                            .parameter(tableName, {settings.vocabulary, settings.width},
+                                       Normal{settings.deviation, settings.paddingToken})
+                            .split(0);
 
     Value x = embedding(table, builder.tokens(), settings.paddingToken);
     for (std::int64_t layer = 0; layer < settings.layers; ++layer)
@@ -145,7 +148,7 @@ private:
     const bool hasBias = settings.hasAttentionBias;
     const auto headsOf = [&](const char *projection, std::int64_t heads) {
       return LanguageModelBuilder::splitHeads(
-          project(x, name + projection, heads * settings.headSize, hasBias), heads);
+          project(x, name + projection, heads * settings.headSize, hasBias, Cut::Outputs), heads);
     };
     const Value query = rotary(headsOf(".q_proj", settings.heads), settings.rotaryBase);
     const Value key = rotary(headsOf(".k_proj", settings.keyValueHeads), settings.rotaryBase);
@@ -153,27 +156,28 @@ private:
     const Value mixed =
         attention(query, key, value, {.causal = true, .dropout = settings.attentionDropout});
     return project(LanguageModelBuilder::joinHeads(mixed), name + ".o_proj", settings.width,
-                   hasBias);
+                   hasBias, Cut::Inputs);
   }
 
   Value feedForward(const Value &x, const std::string &name) {
     const bool hasBias = settings.hasFeedForwardBias;
-    const Value gate = project(x, name + ".gate_proj", settings.innerWidth, hasBias);
-    const Value up = project(x, name + ".up_proj", settings.innerWidth, hasBias);
+    const Value gate = project(x, name + ".gate_proj", settings.innerWidth, hasBias, Cut::Outputs);
+    const Value up = project(x, name + ".up_proj", settings.innerWidth, hasBias, Cut::Outputs);
     return project(settings.activation(gate, Caller::current()) * up, name + ".down_proj",
-                   settings.width, hasBias);
+                   settings.width, hasBias, Cut::Inputs);
   }
 
-  Value project(const Value &x, const std::string &name, std::int64_t width, bool hasBias) {
+  Value project(const Value &x, const std::string &name, std::int64_t width, bool hasBias,
+                Cut cut) {
     const Value weight =
         builder.parameter(name + ".weight", {width, x.shape().back()}, Normal{settings.deviation});
     if (!hasBias)
-      return linear(x, weight);
-    return linear(x, weight, builder.parameter(name + ".bias", {width}, Filled{0}));
+      return splitLinear(x, weight, std::nullopt, cut);
+    return splitLinear(x, weight, builder.parameter(name + ".bias", {width}, Filled{0}), cut);
   }
 
   Value norm(const Value &x, const std::string &name) {
-    return rmsNorm(x, builder.parameter(name + ".weight", {settings.width}, Filled{1}),
+    return rmsNorm(x, builder.parameter(name + ".weight", {settings.width}, Filled{1}).unsplit(),
                    settings.epsilon);
   }
 

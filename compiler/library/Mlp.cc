@@ -3,6 +3,7 @@
 #include "compiler/builder/ModelContents.h"
 #include "compiler/job/Checks.h"
 #include "compiler/library/Labels.h"
+#include "compiler/library/SplitLinear.h"
 #include "dtc/Models.h"
 
 #include <cmath>
@@ -26,13 +27,13 @@ Value activate(const Value &x, Activation activation) {
 }
 
 Value dense(ModelBuilder &builder, const Value &x, const std::string &name, std::int64_t width,
-            bool hasBias) {
+            bool hasBias, compiler::Cut cut) {
   const std::int64_t inputs = x.shape().back();
   const Uniform initializer = {.low = -1 / std::sqrt(inputs), .high = 1 / std::sqrt(inputs)};
   const Value weight = builder.parameter(name + ".weight", {width, inputs}, initializer);
   if (!hasBias)
-    return linear(x, weight);
-  return linear(x, weight, builder.parameter(name + ".bias", {width}, initializer));
+    return splitLinear(x, weight, std::nullopt, cut);
+  return splitLinear(x, weight, builder.parameter(name + ".bias", {width}, initializer), cut);
 }
 
 Model finishWithLoss(ModelBuilder &builder, const Value &output, Loss loss) {
@@ -56,7 +57,8 @@ Model compiler::buildMlp(const MlpSettings &settings, const Origins &origins) {
     const std::string name = std::format("layers.{}", layer);
     const auto scope = builder.scope(name);
     x = dense(builder, x, name, settings.sizes[layer + 1],
-              settings.bias[settings.bias.size() == 1 ? 0 : layer]);
+              settings.bias[settings.bias.size() == 1 ? 0 : layer],
+              layer % 2 == 0 ? Cut::Outputs : Cut::Inputs);
     x = activate(x, layer + 1 < layers ? settings.activation : Activation::None).named(name);
   }
   return finishWithLoss(builder, x, settings.loss);

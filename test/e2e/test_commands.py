@@ -96,7 +96,7 @@ def test_bad_key_is_reported_with_its_line(lines: str, message: str, tmp_path: P
         ({"model": {"frozen": ["layer7.*"]}}, "'layer7.*' matches no parameter"),
         ({"model": {"mlp": {"sizes": [6, 8, 8, 8, 3]}}}, "has the shape [8, 7], but the model's"),
         ({"model": {"mlp": {"sizes": [6, 3]}, "weights": None}}, "input 'x' takes [?, 6]"),
-        ({"strategy": {"sharding": True}}, "strategy.sharding: is not supported yet"),
+        ({"strategy": {"sharding": {"stage": 4}}}, "strategy.sharding.stage: expected"),
     ],
 )
 def test_job_that_does_not_fit(sections: dict[str, Any], message: str, tmp_path: Path) -> None:

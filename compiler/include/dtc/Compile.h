@@ -32,6 +32,8 @@ struct TrainingSettings {
   StrategySettings strategy;
   /// Glob patterns of parameters that are not trained.
   std::vector<std::string> frozen;
+  /// These override the model's own splits, and later rules win.
+  std::vector<SplitRule> split;
 };
 
 /// A program for dtc::Trainer.

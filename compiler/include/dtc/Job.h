@@ -25,6 +25,15 @@ struct MlpSettings {
   Loss loss = Loss::CrossEntropy;
 };
 
+/// How tensor parallelism cuts the parameters that match a glob pattern.
+struct SplitRule {
+  std::string pattern;
+  /// None leaves them whole.
+  std::optional<std::int64_t> dimension;
+  /// The dimension holds this many equal parts side by side, and each is cut on its own.
+  std::int64_t groups = 1;
+};
+
 /// Give exactly one of `config`, `pretrained`, `mlp` and `ir`, or `pretrained` with a `config`
 /// that overrides some of its keys.
 struct ModelSettings {
@@ -39,6 +48,8 @@ struct ModelSettings {
   std::filesystem::path weights;
   /// Glob patterns. Each must match a parameter.
   std::vector<std::string> frozen;
+  /// These override the model's own splits, and later rules win. Each must match a parameter.
+  std::vector<SplitRule> split;
 };
 
 enum class TokenType : std::uint8_t { UInt16, UInt32 };
@@ -64,7 +75,8 @@ struct TrainSettings {
   std::optional<std::int64_t> epochs;
   /// Rows per step, over all ranks.
   std::int64_t batchSize = 12;
-  /// By default each replica takes its share of the batch at once, or in gradient merge's `kSteps`.
+  /// By default each replica takes its share of the batch at once, or in as many parts as gradient
+  /// merge or a pipeline asks for.
   std::optional<std::int64_t> microBatchSize;
   std::int64_t seed = 0;
   /// 0 evaluates only after the last step.
@@ -112,9 +124,16 @@ struct OptimizerSettings {
   ScheduleSettings schedule;
 };
 
+/// The job takes data * tensor * pipeline ranks.
 struct ParallelSettings {
-  /// Replicas of the model, each on a rank of its own.
+  /// Replicas of the model.
   std::int64_t data = 1;
+  /// Ranks that share each layer's split parameters.
+  std::int64_t tensor = 1;
+  /// Stages, which each hold some of the layers.
+  std::int64_t pipeline = 1;
+  /// Whether the tensor ranks also share out the positions, between the split layers.
+  bool sequence = false;
 };
 
 struct CheckpointSettings {

@@ -18,6 +18,7 @@ namespace dtc {
 
 namespace compiler {
 class Graph;
+struct Marks;
 struct ModelContents;
 struct Node;
 struct Place;
@@ -72,6 +73,13 @@ public:
   /// Gives this value a name of its own, by which settings and reports refer to it.
   Value named(const std::string &name, Caller caller = Caller::current()) const;
 
+  /// Tells tensor parallelism to cut this parameter along `dimension`. If that holds `groups` equal
+  /// parts side by side, such as queries, keys and values, each part is cut on its own.
+  Value split(std::int64_t dimension, std::int64_t groups = 1,
+              Caller caller = Caller::current()) const;
+  /// Tells it to leave this parameter whole. One with neither mark follows its uses.
+  Value unsplit(Caller caller = Caller::current()) const;
+
 private:
   friend class compiler::Graph;
   std::shared_ptr<const compiler::Node> node;
@@ -111,11 +119,9 @@ public:
 
   private:
     friend class ModelBuilder;
-    Scope(std::shared_ptr<compiler::Graph> graph, std::string layer, bool isLowPrecision);
+    Scope(std::shared_ptr<compiler::Graph> graph, compiler::Marks marks);
 
     std::shared_ptr<compiler::Graph> graph;
-    std::string outerLayer;
-    bool wasLowPrecision;
   };
 
   ModelBuilder();
@@ -146,6 +152,8 @@ public:
   Scope scope(const std::string &name);
   /// Ops belong to the guarded region: the only one that goes low under AMP's `useFp16Guard`.
   Scope lowPrecision();
+  /// A device guard: ops run on this stage of a pipeline, counted from 0.
+  Scope stage(std::int64_t index, Caller caller = Caller::current());
 
   /// `loss` is the micro-batch's mean, a Float32 scalar. `weight` is what it counts for in the mean
   /// over a batch: by default its rows. It may depend on inputs only.

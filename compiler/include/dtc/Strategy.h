@@ -45,10 +45,38 @@ struct RecomputeStrategy {
 };
 
 struct GradientMergeStrategy {
-  /// A replica's micro-batches per step. By default what `microBatchSize` gives, or else 1.
+  /// A replica's micro-batches per step. By default what the job's other settings give.
   std::optional<std::int64_t> kSteps;
   /// False multiplies the gradient by `kSteps`.
   bool avg = true;
+};
+
+/// ZeRO, over the replicas.
+struct ShardingStrategy {
+  /// 1 splits the optimizer's state, 2 also the gradients, and 3 also the parameters.
+  std::int64_t stage = 3;
+  /// The replicas that share one copy. It divides their number, which is the default.
+  std::optional<std::int64_t> degree;
+  /// The MiB that are gathered or reduced at a time.
+  double segmentBroadcastMb = 32;
+  /// Whether the pieces stay in host memory.
+  bool offload = false;
+};
+
+/// What PyTorch and Paddle call `fully_shard`: everything is split, over all replicas.
+inline ShardingStrategy fullyShard() { return {.stage = 3}; }
+
+enum class ScheduleMode : std::uint8_t { FThenB, OneFOneB, Interleaved, ZeroBubble };
+
+/// How the stages of `ParallelSettings::pipeline` take their micro-batches.
+struct PipelineStrategy {
+  ScheduleMode scheduleMode = ScheduleMode::OneFOneB;
+  /// Runs of layers on each stage. Changing it is an error unless the mode is Interleaved.
+  std::int64_t chunks = 2;
+  /// Other names for gradient merge's `kSteps` and for `TrainSettings::microBatchSize`. With none
+  /// of the four, the count is one that keeps the stages busy.
+  std::optional<std::int64_t> accumulateSteps;
+  std::optional<std::int64_t> microBatchSize;
 };
 
 /// Deep gradient compression. It needs Optimizer::Momentum.
@@ -100,11 +128,13 @@ struct AspStrategy {
 };
 
 /// Each is off unless it is given. They all combine, except two of `lars`, `lamb` and `dgc`, and
-/// two of `dgc`, `localSgd` and `adaptiveLocalSgd`.
+/// two of `sharding`, `dgc`, `localSgd` and `adaptiveLocalSgd`.
 struct StrategySettings {
   std::optional<AmpStrategy> amp;
   std::optional<RecomputeStrategy> recompute;
   std::optional<GradientMergeStrategy> gradientMerge;
+  std::optional<ShardingStrategy> sharding;
+  std::optional<PipelineStrategy> pipeline;
   std::optional<DgcStrategy> dgc;
   std::optional<LocalSgdStrategy> localSgd;
   std::optional<AdaptiveLocalSgdStrategy> adaptiveLocalSgd;

@@ -1,3 +1,3 @@
 dtc_unit_tests(dtc-compiler-tests
-  SOURCES ApiTest.cc ControlFlowTest.cc JobTest.cc ModelTest.cc StrategyTest.cc
+  SOURCES ApiTest.cc ControlFlowTest.cc JobTest.cc LayoutTest.cc ModelTest.cc StrategyTest.cc
   LINK dtc_compiler dtc_runtime)

@@ -50,7 +50,6 @@ TEST_CASE("A strategy's errors give the file, line and key") {
       {"lars: true, dgc: true", "strategy.dgc: cannot be given with strategy.lars, since"},
       {"localsgd: true, dgc: true", "strategy.localsgd: cannot be given with strategy.dgc, since"},
       {"localsgd: true, adaptive_localsgd: true", "cannot be given with strategy.localsgd"},
-      {"pipeline: true", "is not supported yet"},
   }));
   CAPTURE(text);
   CHECK_REFUSED(load(text), message);
