@@ -143,26 +143,30 @@ PipelineSettings pipelineSettingsOf(const Job &job) {
 
 std::optional<std::string> strategyKeyOf(std::string_view pass, const PipelineSettings &settings) {
   const bool isAdaptive = settings.localSgd && settings.localSgd->adaptive;
-  const char *local = isAdaptive ? "adaptive_localsgd" : "localsgd";
+  const char *local = isAdaptive ? "strategy.adaptive_localsgd" : "strategy.localsgd";
   const auto owners = std::to_array<std::pair<std::string_view, std::string_view>>({
-      {"dtc-amp", "amp"},
-      {"dtc-scale-loss", "amp"},
-      {"dtc-narrow-gradients", "amp"},
-      {"dtc-unscale-gradients", "amp"},
-      {"dtc-store-low-parameters", "amp"},
-      {"dtc-skip-overflows", "amp"},
-      {"dtc-recompute", "recompute"},
-      {"dtc-merge-gradients", "gradient_merge"},
-      {"dtc-lars", "lars"},
-      {"dtc-lamb", "lamb"},
-      {"dtc-dgc", "dgc"},
+      {"dtc-amp", "strategy.amp"},
+      {"dtc-scale-loss", "strategy.amp"},
+      {"dtc-narrow-gradients", "strategy.amp"},
+      {"dtc-unscale-gradients", "strategy.amp"},
+      {"dtc-store-low-parameters", "strategy.amp"},
+      {"dtc-skip-overflows", "strategy.amp"},
+      {"dtc-recompute", "strategy.recompute"},
+      {"dtc-merge-gradients", "strategy.gradient_merge"},
+      {"dtc-lars", "strategy.lars"},
+      {"dtc-lamb", "strategy.lamb"},
+      {"dtc-dgc", "strategy.dgc"},
       {"dtc-localsgd", local},
-      {"dtc-keep-gradients-local", settings.dgc ? "dgc" : local},
-      {"dtc-asp", "asp"},
+      {"dtc-keep-gradients-local", settings.dgc ? "strategy.dgc" : local},
+      {"dtc-asp", "strategy.asp"},
+      {"dtc-shard", "strategy.sharding"},
+      {"dtc-tensor-parallel", "parallel.tensor"},
+      {"dtc-assign-stages", "parallel.pipeline"},
+      {"dtc-split-stages", "parallel.pipeline"},
   });
   for (const auto &[name, owner] : owners)
     if (name == pass)
-      return joinKey("strategy", owner);
+      return std::string(owner);
   return std::nullopt;
 }
 

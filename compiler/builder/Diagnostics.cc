@@ -28,11 +28,13 @@ bool hasLine(mlir::Location location) {
   return place && place.getLine() > 0;
 }
 
-std::string describe(mlir::Diagnostic &diagnostic, const std::string &subject) {
+std::string describe(mlir::Diagnostic &diagnostic, const std::string &subject,
+                     const std::string &label) {
   mlir::Location location = diagnostic.getLocation();
   if (!subject.empty() && !hasLine(location))
     location = mlir::UnknownLoc::get(location.getContext());
-  std::string text = subject + (subject.empty() ? "" : ": ") + located(location, diagnostic.str());
+  std::string text =
+      subject + (subject.empty() ? "" : ": ") + located(location, label + diagnostic.str());
   for (const mlir::Diagnostic &note : diagnostic.getNotes())
     text += '\n' + located(note.getLocation(), "note: " + note.str());
   return text;
@@ -45,22 +47,24 @@ Diagnostics::Diagnostics(mlir::MLIRContext *context, Listener onWarning)
       handler(context, [this](mlir::Diagnostic &diagnostic) { record(diagnostic); }) {}
 
 void Diagnostics::record(mlir::Diagnostic &diagnostic) {
-  std::string text = describe(diagnostic, subject);
+  const bool isRemark = diagnostic.getSeverity() == mlir::DiagnosticSeverity::Remark;
+  std::string text =
+      isRemark ? describe(diagnostic, "", "remark: ") : describe(diagnostic, subject, "");
   if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error) {
     // Passes meet each op of the model several times: in training, in evaluation, and recomputed.
-    if (seenWarnings.insert(text).second)
-      newWarnings.push_back(std::move(text));
+    if (seenNotices.insert(text).second)
+      newNotices.push_back({std::move(text), isRemark});
   } else if (firstError.empty()) {
     firstError = std::move(text);
   }
 }
 
 void Diagnostics::check(mlir::LogicalResult result) {
-  for (const std::string &warning : std::exchange(newWarnings, {})) {
+  for (const Notice &notice : std::exchange(newNotices, {})) {
     if (onWarning)
-      onWarning(warning);
+      onWarning(notice.text);
     else
-      llvm::errs() << "warning: " << warning << '\n';
+      llvm::errs() << (notice.isRemark ? "" : "warning: ") << notice.text << '\n';
   }
   if (failed(result))
     throw InputError(firstError);

@@ -16,7 +16,7 @@ namespace dtc {
 struct CompileOptions {
   /// A folder that gets the IR after each pass, in numbered files that dtc-opt can replay.
   std::filesystem::path dumpIr;
-  /// Gets each warning once, on the calling thread. By default they go to standard error.
+  /// Gets each warning or remark once, on the calling thread. By default they go to standard error.
   std::function<void(const std::string &)> onWarning;
 };
 
