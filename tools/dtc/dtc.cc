@@ -1,6 +1,7 @@
 #include "dtc/Compile.h"
 #include "dtc/Error.h"
 #include "tools/common/CommandLine.h"
+#include "tools/common/Ranks.h"
 
 #include <iostream>
 
@@ -32,10 +33,16 @@ CLI::App &addJobCommand(CLI::App &app, const std::string &name, const std::strin
   return command;
 }
 
+Program compileForLauncher(const Job &job) {
+  checkLaunchedRanks(job.parallel.data, job.parallel.tensor, job.parallel.pipeline);
+  return compile(job);
+}
+
 void addTrainCommand(CLI::App &app, Flags &flags) {
   CLI::App &command = addJobCommand(app, "train", "Compile a job and run it", flags);
   addRunFlags(command, flags.run);
-  command.callback([&] { compileAndRun([&] { return compile(flags.loadJob()); }, flags.run); });
+  command.callback(
+      [&] { compileAndRun([&] { return compileForLauncher(flags.loadJob()); }, flags.run); });
 }
 
 void runCompile(const Flags &flags) {

@@ -194,6 +194,7 @@ struct AttentionShape {
   Index queries, keys, heads, keyHeads, size;
   bool causal;
   float dropout;
+  Index allHeads = 0;
 };
 
 constexpr Slot kAttentionSlot = {.rows = 2, .firstRow = 5};
@@ -220,6 +221,7 @@ AttentionGradientT makeAttention(Bench &bench, const AttentionShape &shape) {
   forward.scale = 6 / std::sqrt(static_cast<float>(shape.size));
   forward.causal = shape.causal;
   forward.dropout = shape.dropout;
+  forward.all_heads = shape.allHeads;
   forward.random_key = bench.place(std::vector{kRandomKey});
   forward.query = allocateHeads(shape.queries, shape.heads, false);
   forward.key = allocateHeads(shape.keys, shape.keyHeads, true);
@@ -269,12 +271,13 @@ void expectQuery(Bench &bench, const AttentionGradientT &gradient, Index b, Inde
   for (Index j = 0; j < seen; ++j)
     weights[j] = std::exp(forward.scale * dot(ofQuery(forward.query), ofKey(forward.key, j)));
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-  const auto lineIn = [&](Index row) {
-    return (((row * forward.heads) + h) * forward.query_length) + i;
+  const auto lineIn = [&](Index row, Index heads) {
+    return (((row * heads) + h) * forward.query_length) + i;
   };
-  bench.at(forward.log_sum_exp, lineIn(b)) = std::log(total);
+  bench.at(forward.log_sum_exp, lineIn(b, forward.heads)) = std::log(total);
 
-  const std::uint64_t lineKey = random::deriveKey(kRandomKey, lineIn(kAttentionSlot.firstRow + b));
+  const std::uint64_t lineKey = random::deriveKey(
+      kRandomKey, lineIn(kAttentionSlot.firstRow + b, std::max(forward.heads, forward.all_heads)));
   std::vector<double> dWeights(seen);
   for (Index j = 0; j < seen; ++j) {
     weights[j] /= total;
@@ -309,7 +312,7 @@ TEST_CASE("attention and its gradient match the definition") {
   for (const AttentionShape &shape : {AttentionShape{150, 150, 4, 2, 64, true, 0},
                                       {1, 1, 1, 1, 1, true, 0},
                                       {9, 9, 3, 3, 5, true, 0},
-                                      {64, 64, 2, 2, 32, true, 0.3F},
+                                      {64, 64, 2, 2, 32, true, 0.3F, 6},
                                       {131, 131, 3, 1, 19, true, 0.1F},
                                       {70, 3, 2, 1, 8, false, 0},
                                       {5, 140, 2, 2, 130, false, 0.5F}}) {
