@@ -6,7 +6,8 @@
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
 #include "runtime/io/Convert.h"
-#include "runtime/io/Weights.h"
+#include "runtime/state/LiveState.h"
+#include "runtime/state/Weights.h"
 
 #include <algorithm>
 #include <format>
@@ -102,9 +103,14 @@ std::unique_ptr<runtime::Communicator> joinRanks(int ranks) {
 
 struct Trainer::Implementation {
   Implementation(const Program &program, int threads)
-      : communicator(joinRanks(program.ranks())), session(program, *communicator, threads) {
+      : communicator(joinRanks(program.ranks())), session(program, *communicator, threads),
+        parameters(runtime::placeStates(session.program())) {
+    std::erase_if(parameters, [](const runtime::PlacedState &placed) {
+      return !format::isParameter(placed.state->role);
+    });
     runtime::loadWeights(session);
     session.startUp();
+    refresh();
   }
 
   CallerBatch accept(const Batch &batch) {
@@ -139,15 +145,29 @@ struct Trainer::Implementation {
     return together([&]() -> auto & { return session.evaluate(accept(batch)); });
   }
 
-  const format::StateT &findParameter(std::string_view name) const {
-    for (const auto &state : session.stage().states)
-      if (format::isParameter(state->role) && state->name == name)
-        return *state;
+  void refresh() {
+    together([&] { session.refresh(); });
+  }
+
+  void readAll(const runtime::LazyTensor &tensor, std::span<std::byte> bytes) {
+    together([&] {
+      session.refresh();
+      stream(tensor, [next = bytes.begin()](std::span<std::byte> chunk) mutable {
+        next = std::ranges::copy(chunk, next).out;
+      });
+    });
+  }
+
+  const runtime::PlacedState &findParameter(std::string_view name) const {
+    for (const runtime::PlacedState &placed : parameters)
+      if (placed.state->name == name)
+        return placed;
     throw InputError(std::format("the model has no parameter '{}'", name));
   }
 
   std::unique_ptr<runtime::Communicator> communicator;
   runtime::Session session;
+  std::vector<runtime::PlacedState> parameters;
 };
 
 Trainer::Trainer(const Program &program, const TrainerOptions &options)
@@ -179,31 +199,34 @@ void Trainer::finish() {
 
 std::vector<std::string> Trainer::parameterNames() const {
   std::vector<std::string> names;
-  for (const auto &state : implementation->session.stage().states)
-    if (format::isParameter(state->role))
-      names.push_back(state->name);
+  for (const runtime::PlacedState &placed : implementation->parameters)
+    names.push_back(placed.state->name);
   return names;
 }
 
 Tensor Trainer::parameter(std::string_view name) const {
-  const format::StateT &state = implementation->findParameter(name);
-  std::vector<std::byte> stored(format::byteSize(state));
-  implementation->session.readState(state, 0, stored);
-  Tensor tensor = {state.shape, std::vector<float>(elementCount(state.shape))};
-  convert(format::toDType(state.type), stored, DType::Float32,
-          std::as_writable_bytes(std::span(tensor.values)), name);
+  const runtime::LazyTensor whole =
+      runtime::cast(gatherWhole(implementation->session, implementation->findParameter(name)),
+                    DType::Float32, std::string(name));
+  Tensor tensor = {whole.shape, std::vector<float>(elementCount(whole.shape))};
+  implementation->readAll(whole, std::as_writable_bytes(std::span(tensor.values)));
   return tensor;
 }
 
 void Trainer::setParameter(std::string_view name, const TensorView &value) {
-  const format::StateT &state = implementation->findParameter(name);
+  const format::StateT &state = *implementation->findParameter(name).state;
   checkView(value, format::toDType(state.type), name);
-  if (value.shape != state.shape)
-    throw InputError(std::format("parameter '{}' has shape {}, not {}", name, toString(state.shape),
-                                 toString(value.shape)));
-  std::vector<std::byte> stored(format::byteSize(state));
-  convert(value.type, value.bytes, format::toDType(state.type), stored, name);
-  implementation->session.writeState(state, 0, stored);
+  if (value.shape != state.whole_shape)
+    throw InputError(std::format("parameter '{}' has shape {}, not {}", name,
+                                 toString(state.whole_shape), toString(value.shape)));
+  const runtime::LazyTensor whole =
+      runtime::cast(runtime::borrowed(value), format::toDType(state.type),
+                    std::format("the tensor for '{}'", name));
+  // A value that does not fit must be refused by all ranks, and before anything has changed.
+  if (whole.type != value.type)
+    stream(whole, [](std::span<std::byte>) {});
+  if (const format::StateT *own = runtime::findState(implementation->session.stage(), name))
+    writePiece(implementation->session, *own, whole);
 }
 
 int Trainer::rank() const { return implementation->communicator->rank(); }

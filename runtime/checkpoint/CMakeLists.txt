@@ -1,7 +1,7 @@
 find_package(nlohmann_json 3 REQUIRED CONFIG)
+find_package(Threads REQUIRED)
 
 dtc_library(dtc_checkpoint
-  SOURCES Checkpoint.cc Checksum.cc Export.cc Manifest.cc Save.cc
+  SOURCES Checkpoint.cc CheckpointWriter.cc Export.cc Manifest.cc Restore.cc
   PUBLIC dtc_format dtc_io
-  PRIVATE dtc_comm nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
-target_include_directories(dtc_checkpoint SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+  PRIVATE dtc_comm dtc_executor dtc_state nlohmann_json::nlohmann_json Threads::Threads)

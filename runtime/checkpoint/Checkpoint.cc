@@ -1,21 +1,33 @@
 #include "runtime/checkpoint/Checkpoint.h"
 
 #include "dtc/Error.h"
-#include "runtime/checkpoint/Checksum.h"
+#include "runtime/io/Checksum.h"
 
 #include <algorithm>
 #include <charconv>
 #include <format>
-#include <ranges>
 
 namespace fs = std::filesystem;
 
 namespace dtc::runtime {
 namespace {
 
-/// The N of a folder named step-N, or else -1.
-std::int64_t stepOf(const fs::path &folder) {
-  const std::string name = folder.filename();
+constexpr std::string_view kStepPrefix = "step-";
+
+std::vector<fs::path> listSteps(const fs::path &folder) {
+  std::vector<fs::path> found;
+  std::error_code ignored;
+  for (const fs::directory_entry &entry : fs::directory_iterator(folder, ignored))
+    if (stepOf(entry.path()) >= 0)
+      found.push_back(entry.path());
+  std::ranges::sort(found, std::greater(), stepOf);
+  return found;
+}
+
+} // namespace
+
+std::int64_t stepOf(const fs::path &checkpoint) {
+  const std::string name = (checkpoint / "").parent_path().filename();
   if (!name.starts_with(kStepPrefix))
     return -1;
   std::int64_t step = -1;
@@ -23,85 +35,70 @@ std::int64_t stepOf(const fs::path &folder) {
   return std::from_chars(name.data() + kStepPrefix.size(), end, step).ptr == end ? step : -1;
 }
 
-auto piecesOf(const SavedTensor &tensor, std::int64_t replica) {
-  return std::views::filter(tensor.pieces,
-                            [replica](const Piece &piece) { return piece.replica == replica; });
+fs::path checkpointPath(const fs::path &runFolder, std::int64_t step) {
+  return runFolder / kCheckpointsFolder / std::format("{}{}", kStepPrefix, step);
 }
 
-/// Whether a replica's pieces, one after another, are the tensor's elements in row-major order.
-bool isConcatenation(const SavedTensor &tensor, std::int64_t replica) {
-  auto pieces = piecesOf(tensor, replica);
-  if (tensor.shape.empty())
-    return std::ranges::distance(pieces) == 1;
-  std::int64_t next = 0;
-  for (const Piece &piece : pieces) {
-    if (piece.offset.front() != next ||
-        !std::equal(piece.shape.begin() + 1, piece.shape.end(), tensor.shape.begin() + 1))
-      return false;
-    next += piece.shape.front();
-  }
-  return !pieces.empty() && next == tensor.shape.front();
+std::vector<fs::path> listCheckpoints(const fs::path &runFolder) {
+  return listSteps(runFolder / kCheckpointsFolder);
 }
 
-} // namespace
-
-fs::path findCheckpoint(const fs::path &runOrCheckpoint) {
+std::vector<fs::path> findCheckpoints(const fs::path &runOrCheckpoint) {
   std::error_code ignored;
   if (!fs::is_directory(runOrCheckpoint, ignored))
     throw InputError(std::format("{}: no such folder", runOrCheckpoint.string()));
   if (fs::exists(runOrCheckpoint / kManifestName, ignored))
-    return runOrCheckpoint;
-
-  fs::path newest;
-  for (const fs::path &parent : {runOrCheckpoint, runOrCheckpoint / kCheckpointsFolder})
-    for (const fs::directory_entry &entry : fs::directory_iterator(parent, ignored))
-      if (stepOf(entry.path()) > stepOf(newest))
-        newest = entry.path();
-  if (newest.empty())
-    throw InputError(std::format("{}: has no checkpoint: neither {} nor {}/{}N. A run writes one "
-                                 "after its last step, unless the job says `checkpoint: false`",
-                                 runOrCheckpoint.string(), kManifestName, kCheckpointsFolder,
-                                 kStepPrefix));
-  return newest;
+    return {runOrCheckpoint};
+  for (const fs::path &parent : {runOrCheckpoint / kCheckpointsFolder, runOrCheckpoint})
+    if (std::vector<fs::path> found = listSteps(parent); !found.empty())
+      return found;
+  throw InputError(std::format("{}: has no checkpoint: neither {} nor {}/{}N. A run writes one "
+                               "after its last step, unless the job says `checkpoint: false`",
+                               runOrCheckpoint.string(), kManifestName, kCheckpointsFolder,
+                               kStepPrefix));
 }
 
 Checkpoint::Checkpoint(fs::path folder)
-    : folder(std::move(folder)), contents(readManifest(this->folder)) {
-  for (const SavedTensor &tensor : contents.tensors)
-    openPieces(tensor);
+    : folder(std::move(folder)), contents(readManifest(this->folder)) {}
+
+LazyTensor Checkpoint::open(const Piece &piece, DType type) const {
+  const SafetensorsFile &file = files.try_emplace(piece.file, folder / piece.file).first->second;
+  const TensorView &stored = file.tensor(piece.key);
+  if (stored.type != type || stored.shape != piece.box.shape)
+    file.file().fail(std::format("tensor '{}' is {} {}, but the manifest says {} {}", piece.key,
+                                 toString(stored.type), toString(stored.shape), toString(type),
+                                 toString(piece.box.shape)));
+  return mapped(stored, file.file());
 }
 
-void Checkpoint::openPieces(const SavedTensor &tensor) {
-  for (std::int64_t replica = 0; replica < tensor.replicas; ++replica)
-    if (!isConcatenation(tensor, replica))
-      throw InputError(std::format("{}: the pieces of tensor '{}' do not fill it along its first "
-                                   "axis, which is the only cut that this dtc reads",
-                                   (folder / kManifestName).string(), tensor.name));
+void Checkpoint::verify(const Piece &piece, DType type) const {
+  Checksum checksum;
+  stream(open(piece, type), [&](std::span<std::byte> chunk) { checksum.update(chunk); });
+  if (checksum.digest() != piece.checksum)
+    throw InputError(std::format("{}: is damaged: tensor '{}' fails its checksum",
+                                 (folder / piece.file).string(), piece.key));
+}
+
+LazyTensor Checkpoint::valueOf(const SavedTensor &tensor, std::int64_t replica) const {
+  std::vector<Part> parts;
   for (const Piece &piece : tensor.pieces) {
-    const SafetensorsFile &file = files.try_emplace(piece.file, folder / piece.file).first->second;
-    const TensorView &stored = file.tensor(piece.key);
-    if (stored.type != tensor.type || stored.shape != piece.shape)
-      file.file().fail(std::format("tensor '{}' is {} {}, but the manifest says {} {}", piece.key,
-                                   toString(stored.type), toString(stored.shape),
-                                   toString(tensor.type), toString(piece.shape)));
+    const auto read = [this, &piece, &tensor](const Box &box, std::span<std::byte> bytes) {
+      open(piece, tensor.type).read(box, bytes);
+    };
+    if (piece.replica == replica)
+      parts.push_back({.offset = piece.box.offset, .tensor = {tensor.type, piece.box.shape, read}});
   }
+  return assemble(tensor.type, tensor.shape, std::move(parts));
 }
 
-void Checkpoint::read(const SavedTensor &tensor, const Consumer &consume,
-                      std::int64_t replica) const {
-  for (const Piece &piece : piecesOf(tensor, replica)) {
-    const SafetensorsFile &file = files.at(piece.file);
-    const std::span<const std::byte> bytes = file.tensor(piece.key).bytes;
-    Checksum checksum;
-    for (std::size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
-      const auto chunk = bytes.subspan(offset, std::min(kChunkBytes, bytes.size() - offset));
-      checksum.update(chunk);
-      consume(chunk);
-      file.file().evict();
-    }
-    if (checksum.digest() != piece.checksum)
-      file.file().fail(std::format("is damaged: tensor '{}' fails its checksum", piece.key));
-  }
+LazyTensor Checkpoint::commonValueOf(const SavedTensor &tensor) const {
+  if (tensor.replicas == 1 || tensor.type != DType::Float32)
+    return valueOf(tensor, 0);
+  std::vector<LazyTensor> values;
+  values.reserve(tensor.replicas);
+  for (std::int64_t replica = 0; replica < tensor.replicas; ++replica)
+    values.push_back(valueOf(tensor, replica));
+  return mean(std::move(values));
 }
 
 MappedFile Checkpoint::open(const SavedAttachment &attachment) const {

@@ -5,6 +5,7 @@
 #include "runtime/io/Convert.h"
 #include "runtime/io/Json.h"
 
+#include <algorithm>
 #include <format>
 
 namespace fs = std::filesystem;
@@ -79,45 +80,51 @@ void checkAbsent(const fs::path &path) {
         "{}: already exists; export to another folder, or replace it with --force", path.string()));
 }
 
-void copyTensor(const Checkpoint &checkpoint, const SavedTensor &tensor, DType type,
-                SafetensorsWriter &writer) {
-  std::vector<std::byte> converted;
-  std::string failure;
-  checkpoint.read(tensor, [&](std::span<const std::byte> chunk) {
-    converted.resize(chunk.size() / byteWidth(tensor.type) * byteWidth(type));
-    try {
-      convert(tensor.type, chunk, type, converted);
-    } catch (const InputError &error) {
-      // Read on: if the value is a sign of damage, the checksum has the better message.
-      failure = error.what();
-    }
-    writer.write(converted);
-  });
-  if (!failure.empty())
-    throw InputError(std::format("tensor '{}': {}", tensor.name, failure));
+/// The tensor is verified when it is first read, so that its pages are still cached then.
+LazyTensor verifiedValueOf(const Checkpoint &checkpoint, const SavedTensor &tensor) {
+  LazyTensor value = checkpoint.commonValueOf(tensor);
+  value.read = [&, read = value.read, isVerified = std::make_shared<bool>(false)](
+                   const Box &box, std::span<std::byte> bytes) {
+    if (!std::exchange(*isVerified, true))
+      for (const Piece &piece : tensor.pieces)
+        checkpoint.verify(piece, tensor.type);
+    read(box, bytes);
+  };
+  return value;
 }
 
-void writeWeights(const Checkpoint &checkpoint, const Selection &selection, DType floatType,
-                  const fs::path &path) {
-  std::vector<TensorInfo> layout;
+LazyTensors prepareTensors(const Checkpoint &checkpoint, const Selection &selection,
+                           const ExportOptions &options) {
+  LazyTensors tensors;
   for (const auto &[name, tensor] : selection)
-    layout.push_back({.name = name,
-                      .type = isFloat(tensor->type) ? floatType : tensor->type,
-                      .shape = tensor->shape});
+    tensors[name] =
+        cast(verifiedValueOf(checkpoint, *tensor),
+             isFloat(tensor->type) ? options.type : tensor->type, std::format("tensor '{}'", name));
+  return tensors;
+}
+
+void writeWeights(const LazyTensors &tensors, const fs::path &path) {
+  std::vector<TensorInfo> layout;
+  for (const auto &[name, tensor] : tensors)
+    layout.push_back({.name = name, .type = tensor.type, .shape = tensor.shape});
+  // Widest first, so that every tensor is aligned.
+  std::ranges::stable_sort(layout, std::greater(),
+                           [](const TensorInfo &entry) { return byteWidth(entry.type); });
   SafetensorsWriter writer(path, layout);
   for (const TensorInfo &entry : layout)
-    copyTensor(checkpoint, *selection.at(entry.name), entry.type, writer);
+    stream(tensors.at(entry.name), [&](std::span<std::byte> chunk) { writer.write(chunk); });
   writer.commit();
 }
 
 } // namespace
 
 ExportResult exportModel(const ExportOptions &options) {
-  const fs::path folder = findCheckpoint(options.source);
+  const fs::path folder = findCheckpoints(options.source).front();
   const Checkpoint checkpoint(folder);
   const bool isModel = options.state.empty();
   const Selection selection = isModel ? selectParameters(checkpoint.manifest())
                                       : selectState(checkpoint.manifest(), options.state, folder);
+  const LazyTensors tensors = prepareTensors(checkpoint, selection, options);
   const Attachments attachments =
       isModel ? readAttachments(checkpoint, options.type) : Attachments();
 
@@ -130,7 +137,7 @@ ExportResult exportModel(const ExportOptions &options) {
   }
 
   createFolder(options.destination);
-  writeWeights(checkpoint, selection, options.type, weights);
+  writeWeights(tensors, weights);
   for (const auto &[name, contents] : attachments)
     writeFileAtomically(options.destination / name, contents);
   return {.checkpoint = folder, .weights = weights};

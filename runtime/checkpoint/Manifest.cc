@@ -1,12 +1,13 @@
 #include "runtime/checkpoint/Manifest.h"
 
-#include "runtime/checkpoint/Checksum.h"
+#include "runtime/io/Checksum.h"
 #include "runtime/io/File.h"
 #include "runtime/io/Json.h"
 
 #include <algorithm>
 #include <array>
 #include <format>
+#include <map>
 #include <set>
 
 namespace dtc::runtime {
@@ -39,8 +40,8 @@ OrderedJson toJson(const SavedTensor &tensor) {
   for (const Piece &piece : tensor.pieces) {
     json["pieces"].push_back({{"file", piece.file},
                               {"key", piece.key},
-                              {"offset", piece.offset},
-                              {"shape", piece.shape},
+                              {"offset", piece.box.offset},
+                              {"shape", piece.box.shape},
                               {"xxh3", piece.checksum}});
     if (tensor.replicas > 1)
       json["pieces"].back()["replica"] = piece.replica;
@@ -75,18 +76,27 @@ Piece readPiece(const JsonObject &fields, const SavedTensor &tensor) {
   const Shape &whole = tensor.shape;
   Piece piece{.file = readFileName(fields, "file"),
               .key = fields.string("key"),
-              .offset = fields.counts("offset"),
-              .shape = fields.counts("shape"),
+              .box = {fields.counts("offset"), fields.counts("shape")},
               .checksum = fields.string("xxh3"),
               .replica = fields.contains("replica") ? fields.count("replica") : 0};
   if (piece.replica >= tensor.replicas)
     fields.fail(std::format("belongs to replica {} of only {}", piece.replica, tensor.replicas));
-  bool fits = piece.offset.size() == whole.size() && piece.shape.size() == whole.size();
+  const auto &[offset, shape] = piece.box;
+  bool fits = offset.size() == whole.size() && shape.size() == whole.size();
   for (std::size_t axis = 0; fits && axis < whole.size(); ++axis)
-    fits = piece.offset[axis] <= whole[axis] - piece.shape[axis];
+    fits = offset[axis] <= whole[axis] - shape[axis];
   if (!fits)
     fields.fail(std::format("lies outside the shape {}", toString(whole)));
   return piece;
+}
+
+bool isFilled(const SavedTensor &tensor) {
+  std::map<std::int64_t, std::vector<Box>> boxes;
+  for (const Piece &piece : tensor.pieces)
+    boxes[piece.replica].push_back(piece.box);
+  return std::ssize(boxes) == tensor.replicas && std::ranges::all_of(boxes, [&](const auto &own) {
+           return tile(own.second, tensor.shape);
+         });
 }
 
 SavedTensor readTensor(const MappedFile &file, const Json &json) {
@@ -100,9 +110,13 @@ SavedTensor readTensor(const MappedFile &file, const Json &json) {
                      .replicas = fields.contains("replicas") ? fields.count("replicas") : 1};
   if (tensor.replicas < 1)
     fields.fail("has no replica");
+  if (tensor.shape.size() > kMaxAxes)
+    fields.fail(std::format("has more than {} axes", kMaxAxes));
   for (const Json &piece : fields.array("pieces"))
     tensor.pieces.push_back(
         readPiece({file, piece, std::format("a piece of tensor '{}'", name)}, tensor));
+  if (!isFilled(tensor))
+    fields.fail("has pieces that do not fill it exactly once");
   return tensor;
 }
 
@@ -120,6 +134,8 @@ void checkVersionAndChecksum(const MappedFile &file, const JsonObject &fields) {
 
 } // namespace
 
+std::string pieceFileOf(int rank) { return std::format("rank-{}.safetensors", rank); }
+
 void writeManifest(const Manifest &manifest, const std::filesystem::path &folder) {
   OrderedJson json = {{"format", kFormatName},
                       {"version", kCheckpointVersion},
@@ -128,7 +144,7 @@ void writeManifest(const Manifest &manifest, const std::filesystem::path &folder
                       {"data",
                        {{"position", manifest.data.position},
                         {"rows_per_epoch", manifest.data.rowsPerEpoch},
-                        {"shuffle", manifest.data.shuffle}}},
+                        {"fingerprint", manifest.data.fingerprint}}},
                       {"job", manifest.job},
                       {"attachments", OrderedJson::array()},
                       {"tensors", OrderedJson::array()}};
@@ -155,7 +171,7 @@ Manifest readManifest(const std::filesystem::path &folder) {
                     .ranks = fields.count("ranks"),
                     .data = {.position = data.count("position"),
                              .rowsPerEpoch = data.count("rows_per_epoch"),
-                             .shuffle = data.flag("shuffle")},
+                             .fingerprint = data.string("fingerprint")},
                     .job = fields.string("job")};
   for (const Json &entry : fields.array("attachments")) {
     const JsonObject attachment(file, entry, "an attachment");

@@ -1,8 +1,8 @@
-// What a checkpoint holds. This is a stored format: docs/runs.md specifies it.
+// What a checkpoint holds. This is a stored format: docs/checkpoints.md specifies it.
 #pragma once
 
-#include "dtc/Tensor.h"
 #include "runtime/format/Program_generated.h"
+#include "runtime/io/Box.h"
 
 #include <cstdint>
 #include <filesystem>
@@ -15,8 +15,6 @@ inline constexpr std::int64_t kCheckpointVersion = 1;
 inline constexpr std::string_view kManifestName = "manifest.json";
 /// Inside a run folder.
 inline constexpr std::string_view kCheckpointsFolder = "checkpoints";
-/// Followed by the step, this names a checkpoint.
-inline constexpr std::string_view kStepPrefix = "step-";
 /// Inside a checkpoint.
 inline constexpr std::string_view kAttachmentsFolder = "attachments";
 
@@ -24,8 +22,7 @@ inline constexpr std::string_view kAttachmentsFolder = "attachments";
 struct Piece {
   std::string file;
   std::string key;
-  Shape offset;
-  Shape shape;
+  Box box;
   std::string checksum;
   /// Whose value it is a part of.
   std::int64_t replica = 0;
@@ -53,7 +50,7 @@ struct DataPosition {
   /// Rows taken, over all epochs.
   std::int64_t position = 0;
   std::int64_t rowsPerEpoch = 0;
-  bool shuffle = false;
+  std::string fingerprint;
 };
 
 struct Manifest {
@@ -66,9 +63,13 @@ struct Manifest {
   std::vector<SavedAttachment> attachments;
 };
 
+/// Inside a checkpoint.
+std::string pieceFileOf(int rank);
+
 /// Writes the manifest and its own checksum into a checkpoint's folder.
 void writeManifest(const Manifest &manifest, const std::filesystem::path &folder);
-/// Throws InputError if it is damaged, of a later version, or names a file outside the folder.
+/// Throws InputError if it is damaged or of a later version, if it names a file outside the folder,
+/// or if a tensor's pieces do not fill it.
 Manifest readManifest(const std::filesystem::path &folder);
 
 } // namespace dtc::runtime

@@ -16,6 +16,8 @@ public:
 
   /// Moves to the next batch, which is short at an epoch's end. Call it before the first, too.
   void advance();
+  /// Makes the next batch start after this many rows.
+  void seek(std::int64_t position) { taken = position; }
   /// The rows taken so far over all epochs, the current batch's included.
   std::int64_t position() const { return taken; }
   /// The current batch's epoch, from 1.

@@ -1,6 +1,8 @@
 #include "runtime/data/Data.h"
 
 #include "dtc/Error.h"
+#include "runtime/io/Checksum.h"
+#include "runtime/io/MappedFile.h"
 
 #include <algorithm>
 #include <format>
@@ -66,6 +68,30 @@ Data openData(const format::DataT &spec, const std::vector<std::string> &inputs)
   if (spec.eval_fraction != 0)
     return holdOutLastRows(all, spec.eval_fraction);
   return {.training = std::move(all)};
+}
+
+/// Checkpoints store it, so docs/checkpoints.md specifies it.
+std::string fingerprintOf(const format::DataT &spec) {
+  constexpr std::size_t kSampleBytes = std::size_t{1} << 16;
+  constexpr std::size_t kSamples = 256;
+  Checksum checksum;
+  const auto add = [&](std::uint64_t number) {
+    checksum.update(std::as_bytes(std::span(&number, 1)));
+  };
+  add(spec.sequence_length);
+  for (const std::string &path : spec.files) {
+    const MappedFile file(path);
+    const std::size_t size = file.bytes().size();
+    const std::size_t samples = std::max<std::size_t>(kSamples / spec.files.size(), 1);
+    const std::size_t stride = std::max(kSampleBytes, (size + samples - 1) / samples);
+    add(size);
+    for (std::size_t offset = 0; offset < size; offset += stride) {
+      const auto sample = file.bytes().subspan(offset, std::min(kSampleBytes, size - offset));
+      checksum.update(sample);
+      file.evict(sample);
+    }
+  }
+  return checksum.digest();
 }
 
 } // namespace dtc::runtime

@@ -31,4 +31,8 @@ struct Data {
 /// Before there is a model it may be left out: see openTensorRows.
 Data openData(const format::DataT &spec, const std::vector<std::string> &inputs = {});
 
+/// A checksum of the training files' contents and of how they are cut into rows, but not of their
+/// names. Large files are only sampled.
+std::string fingerprintOf(const format::DataT &spec);
+
 } // namespace dtc::runtime

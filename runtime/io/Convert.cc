@@ -139,4 +139,21 @@ void convert(DType from, Source source, DType to, Destination destination) {
   }
 }
 
+std::optional<NonFinite> findNonFinite(Source bytes) {
+  const auto count = static_cast<std::int64_t>(bytes.size() / sizeof(float));
+  const auto at = [&](std::int64_t index) {
+    float value = 0;
+    std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
+    return value;
+  };
+  // With no early exit, the common case is a vector loop.
+  int any = 0;
+  for (std::int64_t index = 0; index < count; ++index)
+    any |= std::isfinite(at(index)) ? 0 : 1;
+  for (std::int64_t index = 0; any != 0; ++index)
+    if (!std::isfinite(at(index)))
+      return NonFinite{.index = index, .value = at(index)};
+  return std::nullopt;
+}
+
 } // namespace dtc::runtime

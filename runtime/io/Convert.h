@@ -4,6 +4,7 @@
 #include "runtime/format/Sizes.h"
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 namespace dtc::runtime {
@@ -17,5 +18,13 @@ bool isConvertible(DType from, DType to);
 /// caller adds where it came from.
 void convert(DType from, std::span<const std::byte> source, DType to,
              std::span<std::byte> destination);
+
+struct NonFinite {
+  std::int64_t index = 0;
+  float value = 0;
+};
+
+/// The first of these float32 elements that is NaN or infinite.
+std::optional<NonFinite> findNonFinite(std::span<const std::byte> bytes);
 
 } // namespace dtc::runtime

@@ -59,6 +59,15 @@ std::filesystem::path temporaryNameFor(const std::filesystem::path &path) {
   return path.parent_path() / std::format(".{}.{}.partial", path.filename().string(), ::getpid());
 }
 
+bool isTemporaryName(const std::filesystem::path &path) {
+  return path.filename().string().starts_with('.') && path.extension() == ".partial";
+}
+
+void renamePath(const std::filesystem::path &from, const std::filesystem::path &to) {
+  if (::rename(from.c_str(), to.c_str()) != 0)
+    throwSystemError(to, "create");
+}
+
 AtomicFile::AtomicFile(std::filesystem::path destination)
     : path(std::move(destination)), temporary(temporaryNameFor(path)),
       file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666)) {

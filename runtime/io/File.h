@@ -43,6 +43,8 @@ void syncFolder(const std::filesystem::path &folder);
 
 /// A hidden name beside `path`, under which this process builds it.
 std::filesystem::path temporaryNameFor(const std::filesystem::path &path);
+bool isTemporaryName(const std::filesystem::path &path);
+void renamePath(const std::filesystem::path &from, const std::filesystem::path &to);
 
 /// A file that is whole and on disk after commit(), and leaves no trace without it.
 class AtomicFile {

@@ -91,11 +91,6 @@ const std::string &JsonObject::string(const char *key) const {
   return field(key, isString, "a string").get_ref<const std::string &>();
 }
 
-bool JsonObject::flag(const char *key) const {
-  const auto isFlag = [](const Json &json) { return json.is_boolean(); };
-  return field(key, isFlag, "true or false").get<bool>();
-}
-
 std::int64_t JsonObject::count(const char *key) const {
   return field(key, isCount, "a whole number from 0").get<std::int64_t>();
 }

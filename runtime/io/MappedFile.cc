@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <format>
 
 namespace dtc::runtime {
@@ -30,9 +31,13 @@ MappedFile::MappedFile(std::filesystem::path path) : location(std::move(path)) {
                 [length = size](std::byte *start) { ::munmap(start, length); });
 }
 
-void MappedFile::evict() const {
-  if (mapping)
-    ::madvise(mapping.get(), size, MADV_DONTNEED);
+void MappedFile::evict(std::span<const std::byte> part) const {
+  // A fault also maps the pages around it, up to a huge page of them.
+  constexpr std::size_t kReach = std::size_t{2} << 20;
+  const std::size_t offset = part.data() - mapping.get();
+  const std::size_t begin = (std::max(offset, kReach) - kReach) / kReach * kReach;
+  const std::size_t end = std::min(size, offset + part.size() + kReach);
+  ::madvise(mapping.get() + begin, end - begin, MADV_DONTNEED);
 }
 
 void MappedFile::fail(std::string_view cause) const {

@@ -21,8 +21,8 @@ public:
   std::span<const std::byte> bytes() const { return {mapping.get(), size}; }
   std::string_view text() const { return {reinterpret_cast<const char *>(mapping.get()), size}; }
 
-  /// Takes the pages read so far out of this process's resident memory. They stay readable.
-  void evict() const;
+  /// Takes a part of the file out of this process's resident memory. It stays readable.
+  void evict(std::span<const std::byte> part) const;
   /// Throws InputError: "PATH: cause".
   [[noreturn]] void fail(std::string_view cause) const;
 

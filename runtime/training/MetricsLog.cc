@@ -1,6 +1,9 @@
 #include "runtime/training/MetricsLog.h"
 
+#include "runtime/io/Json.h"
+
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <array>
 #include <charconv>
@@ -54,22 +57,53 @@ void MetricsLog::close() {
     std::rethrow_exception(failure);
 }
 
+void MetricsLog::sync() {
+  writePending();
+  if (::fdatasync(file.get()) != 0 && errno != EINVAL)
+    throwSystemError(path, "write");
+}
+
+void MetricsLog::writePending() {
+  const std::scoped_lock turn(writing);
+  {
+    const std::scoped_lock lock(mutex);
+    if (failure)
+      std::rethrow_exception(failure);
+    lines.clear();
+    lines.swap(pending);
+  }
+  writeAll(file, std::as_bytes(std::span(lines)), path);
+}
+
 void MetricsLog::writeUntilStopped(const std::stop_token &stop) {
-  std::string lines;
   try {
-    for (bool isLast = false; !isLast; lines.clear()) {
-      {
-        std::unique_lock lock(mutex);
-        isLast =
-            stopped.wait_for(lock, stop, kFlushInterval, [&] { return stop.stop_requested(); });
-        lines.swap(pending);
-      }
-      writeAll(file, std::as_bytes(std::span(lines)), path);
+    for (bool isLast = false; !isLast; writePending()) {
+      std::unique_lock lock(mutex);
+      isLast = stopped.wait_for(lock, stop, kFlushInterval, [&] { return stop.stop_requested(); });
     }
   } catch (...) {
     const std::scoped_lock lock(mutex);
     failure = std::current_exception();
   }
+}
+
+void dropLinesAfter(std::int64_t step, const std::filesystem::path &path) {
+  const MappedFile file(path);
+  // With no newline, the position wraps round to 0.
+  const auto wholeLines = [](std::string_view text) {
+    return text.substr(0, text.rfind('\n') + 1);
+  };
+  std::string_view kept = wholeLines(file.text());
+  while (!kept.empty()) {
+    const std::string_view before = wholeLines(kept.substr(0, kept.size() - 1));
+    const Json line = Json::parse(kept.substr(before.size()), nullptr, /*allow_exceptions=*/false);
+    if (line.contains("step") && line["step"].is_number() && line["step"] <= step)
+      break;
+    kept = before;
+  }
+  if (kept.size() < file.text().size() &&
+      ::truncate(path.c_str(), static_cast<off_t>(kept.size())) != 0)
+    throwSystemError(path, "write");
 }
 
 } // namespace dtc::runtime

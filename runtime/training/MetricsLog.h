@@ -36,16 +36,22 @@ public:
 
   explicit MetricsLog(std::filesystem::path path);
 
-  /// Both throw Error if an earlier write has failed.
+  /// These throw Error if an earlier write has failed.
   void append(const MetricsLine &line);
+  /// Returns once every line so far is on disk.
+  void sync();
   /// Returns once every line is written. The destructor does the same, but cannot report failure.
   void close();
 
 private:
   void writeUntilStopped(const std::stop_token &stop);
+  void writePending();
 
   std::filesystem::path path;
   Descriptor file;
+  /// Held while writing, and taken before `mutex`.
+  std::mutex writing;
+  std::string lines;
   std::mutex mutex;
   std::condition_variable_any stopped;
   std::string pending;
@@ -53,5 +59,8 @@ private:
   /// Last, so that it is joined before the rest is destroyed.
   std::jthread writer;
 };
+
+/// Cuts a log back to its whole lines up to that of `step`.
+void dropLinesAfter(std::int64_t step, const std::filesystem::path &path);
 
 } // namespace dtc::runtime

@@ -27,10 +27,10 @@ std::string formatDuration(double seconds) {
   return std::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
 }
 
-Progress::Progress(std::ostream &stream, bool isTerminal, std::int64_t steps, std::string unit,
-                   Clock::time_point start)
-    : stream(stream), isTerminal(isTerminal), steps(steps), unit(std::move(unit)),
-      window{.start = start} {}
+Progress::Progress(std::ostream &stream, bool isTerminal, std::int64_t firstStep,
+                   std::int64_t steps, std::string unit, Clock::time_point start)
+    : stream(stream), isTerminal(isTerminal), firstStep(firstStep), steps(steps),
+      unit(std::move(unit)), window{.start = start} {}
 
 Progress::~Progress() {
   if (isLineOpen)
@@ -44,10 +44,10 @@ void Progress::update(std::int64_t step, float loss, double units, Clock::time_p
     window.loss += loss;
   }
   window.units += units;
-  if (step == 1)
+  if (step == firstStep)
     firstStepEnd = now;
 
-  const bool stays = step == 1 || step == steps;
+  const bool stays = step == firstStep || step == steps;
   if (!stays && now - window.start < (isTerminal ? kTerminalInterval : kLogInterval))
     return;
   // The last line gives the last step's own loss, since a short run has only one window.
@@ -72,8 +72,9 @@ std::string Progress::describe(std::int64_t step, double loss, Clock::time_point
                                  window.units / toSeconds(now - window.start), unit);
   if (step == steps)
     return line;
-  const double perStep = step == 1 ? toSeconds(now - window.start)
-                                   : toSeconds(now - firstStepEnd) / static_cast<double>(step - 1);
+  const double perStep =
+      step == firstStep ? toSeconds(now - window.start)
+                        : toSeconds(now - firstStepEnd) / static_cast<double>(step - firstStep);
   return std::format("{}  {} left", line,
                      formatDuration(perStep * static_cast<double>(steps - step)));
 }

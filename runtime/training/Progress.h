@@ -16,8 +16,8 @@ public:
   using Clock = std::chrono::steady_clock;
 
   /// `unit` is what the rate counts, such as "tokens".
-  Progress(std::ostream &stream, bool isTerminal, std::int64_t steps, std::string unit,
-           Clock::time_point start);
+  Progress(std::ostream &stream, bool isTerminal, std::int64_t firstStep, std::int64_t steps,
+           std::string unit, Clock::time_point start);
   Progress(const Progress &) = delete;
   Progress &operator=(const Progress &) = delete;
   ~Progress();
@@ -40,6 +40,7 @@ private:
 
   std::ostream &stream;
   bool isTerminal;
+  std::int64_t firstStep;
   std::int64_t steps;
   std::string unit;
   Window window;

@@ -2,6 +2,7 @@
 
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
+#include "runtime/training/Summary.h"
 
 #include <algorithm>
 #include <cmath>
@@ -28,6 +29,14 @@ std::int64_t countParameters(const format::ProgramT &program) {
   return count;
 }
 
+/// Nothing, if the number of ranks says it all.
+std::string describeMesh(const format::Mesh &mesh) {
+  if (mesh.data() == format::rankCount(mesh))
+    return "";
+  return std::format(" (data {}, tensor {}, pipeline {})", mesh.data(), mesh.tensor(),
+                     mesh.pipeline());
+}
+
 std::string quoteForShell(const std::string &word) {
   const auto isPlain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("/._-+=:,@").find(c) != std::string_view::npos;
@@ -48,18 +57,18 @@ double toSeconds(Duration duration) {
 } // namespace
 
 Reporter::Reporter(const format::ProgramT &program, const Data &data, const RunFolder &folder,
-                   const TrainingOptions &options)
+                   const TrainingOptions &options, std::int64_t stepsTaken)
     : program(program), folder(folder), countsTokens(isLanguageModel(program)),
       log(folder.metricsPath()),
-      progress(std::cerr, options.isTerminal, program.run->steps, countsTokens ? "tokens" : "rows",
-               Progress::Clock::now()) {
+      progress(std::cerr, options.isTerminal, stepsTaken + 1, program.run->steps,
+               countsTokens ? "tokens" : "rows", Progress::Clock::now()) {
   announce(data, options.threads);
 }
 
 void Reporter::announce(const Data &data, int threads) {
-  progress.note(std::format("device: cpu, {} of {}",
+  progress.note(std::format("device: {}, {} of {}{}", deviceOf(program),
                             counted(format::rankCount(program.mesh), "rank"),
-                            counted(threads, "thread")));
+                            counted(threads, "thread"), describeMesh(program.mesh)));
   progress.note(std::format("model: {}, {:.1f} MiB planned per rank, compiled in {}",
                             counted(countParameters(program), "parameter"),
                             std::ldexp(format::largestArenaBytes(program), -20),
@@ -81,6 +90,7 @@ void Reporter::announce(const Data &data, int threads) {
 
 void Reporter::record(const StepRecord &record) {
   writeLine(record);
+  ++recordedSteps;
   skippedSteps += wasSkipped(record.outputs) ? 1 : 0;
   const double units =
       countsTokens ? record.outputs.at("weight") : static_cast<double>(record.rows);
@@ -112,16 +122,24 @@ void Reporter::writeLine(const StepRecord &record) {
   log.append(line);
 }
 
-void Reporter::conclude(double seconds, const std::filesystem::path &checkpoint) {
-  progress.note(std::format("trained {} in {}; metrics are in {}",
-                            counted(program.run->steps, "step"), formatDuration(seconds),
-                            folder.metricsPath().string()));
+void Reporter::conclude(std::int64_t step, double seconds,
+                        const std::filesystem::path &checkpoint) {
+  progress.note(std::format("trained {} in {}; metrics are in {}", counted(recordedSteps, "step"),
+                            formatDuration(seconds), folder.metricsPath().string()));
   if (skippedSteps > 0)
     progress.note(std::format("{}loss scaling skipped {} for overflow",
-                              skippedSteps == program.run->steps ? "warning: " : "",
+                              skippedSteps == recordedSteps ? "warning: " : "",
                               counted(skippedSteps, "step")));
+  if (step < program.run->steps)
+    progress.note(std::format("stopped early, after step {} of {}", step, program.run->steps));
   if (checkpoint.empty()) {
     progress.note("the model is not saved, since the job says `checkpoint: false`");
+    return;
+  }
+  if (step < program.run->steps) {
+    progress.note(std::format("the run is saved in {}; to go on, repeat the command with\n"
+                              "  --out {} --resume",
+                              checkpoint.string(), quoteForShell(folder.path())));
     return;
   }
   progress.note(std::format("the model is in {}; to get it as model.safetensors, run\n"

@@ -25,15 +25,18 @@ struct StepRecord {
 /// What rank 0 tells of a run: the metrics file, and the lines on standard error.
 class Reporter {
 public:
-  /// Announces the run.
+  /// Announces the run, which has `stepsTaken` behind it.
   Reporter(const format::ProgramT &program, const Data &data, const RunFolder &folder,
-           const TrainingOptions &options);
+           const TrainingOptions &options, std::int64_t stepsTaken);
 
   void record(const StepRecord &record);
+  void note(std::string_view text) { progress.note(text); }
+  /// Returns once the records so far are on disk.
+  void sync() { log.sync(); }
   /// Call it after the last record. Throws Error if any could not be written.
   void close() { log.close(); }
   /// Says where the results are. `checkpoint` is empty if there is none.
-  void conclude(double seconds, const std::filesystem::path &checkpoint);
+  void conclude(std::int64_t step, double seconds, const std::filesystem::path &checkpoint);
 
 private:
   void announce(const Data &data, int threads);
@@ -42,6 +45,7 @@ private:
   const format::ProgramT &program;
   const RunFolder &folder;
   bool countsTokens;
+  std::int64_t recordedSteps = 0;
   std::int64_t skippedSteps = 0;
   MetricsLog log;
   MetricsLine line;

@@ -1,7 +1,9 @@
 #include "runtime/training/RunFolder.h"
 
 #include "dtc/Error.h"
-#include "runtime/checkpoint/Manifest.h"
+#include "runtime/checkpoint/Checkpoint.h"
+#include "runtime/checkpoint/CheckpointWriter.h"
+#include "runtime/training/MetricsLog.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -11,6 +13,7 @@
 #include <cerrno>
 #include <ctime>
 #include <format>
+#include <thread>
 
 namespace fs = std::filesystem;
 
@@ -20,6 +23,7 @@ namespace {
 constexpr std::string_view kJobName = "job.yaml";
 constexpr std::string_view kMetricsName = "metrics.jsonl";
 constexpr std::string_view kSummaryName = "summary.json";
+constexpr std::string_view kAbandonedFolder = "abandoned";
 
 bool isPresent(const fs::path &path) {
   std::error_code ignored;
@@ -40,7 +44,32 @@ std::string localTimeStamp() {
   return {text.data(), std::strftime(text.data(), text.size(), "%Y%m%d-%H%M%S", &parts)};
 }
 
-fs::path createDefaultFolder() {
+/// The ranks of a job that was killed take a moment to go, so one that resumes it tries for a
+/// while.
+bool takeLock(const Descriptor &file, bool isPatient) {
+  for (int attempts = isPatient ? 60 : 1;;) {
+    // Other failures mean a file system without locks, which is no reason not to train.
+    if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+      return true;
+    if (--attempts == 0)
+      return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
+fs::path moveInto(const fs::path &parent, const fs::path &checkpoint) {
+  createFolder(parent);
+  fs::path destination = parent / checkpoint.filename();
+  for (int copy = 2; isPresent(destination); ++copy)
+    destination.replace_extension(std::to_string(copy));
+  renamePath(checkpoint, destination);
+  syncFolder(checkpoint.parent_path());
+  return destination;
+}
+
+} // namespace
+
+fs::path RunFolder::createDefault() {
   const fs::path parent = "runs";
   createFolder(parent);
   const std::string stamp = localTimeStamp();
@@ -53,26 +82,24 @@ fs::path createDefaultFolder() {
   }
 }
 
-} // namespace
-
-void RunFolder::checkUnused(const fs::path &folder) {
+void RunFolder::checkUsable(const fs::path &folder, bool resumes) {
   if (folder.empty())
     return;
-  if (holdsRun(folder))
-    throw InputError(std::format("{}: already holds a run. Choose another --out; --resume is not "
-                                 "available yet",
-                                 folder.string()));
+  if (!resumes && holdsRun(folder))
+    throw InputError(std::format(
+        "{}: already holds a run. Add --resume to go on with it, or choose another --out",
+        folder.string()));
   // A job creates its metrics file first, so a job.yaml without one is the user's own.
-  if (isPresent(folder / kJobName) && !isPresent(folder / kMetricsName))
+  if (isPresent(folder / kJobName) && !isPresent(folder / kMetricsName) && !holdsRun(folder))
     throw InputError(std::format("{}: the run would overwrite this file. Choose another --out",
                                  (folder / kJobName).string()));
 }
 
-RunFolder::RunFolder(const fs::path &requested, std::string_view jobYaml) : folder(requested) {
+RunFolder::RunFolder(const fs::path &requested, bool resumes) : folder(requested) {
   if (folder.empty()) {
-    folder = createDefaultFolder();
+    folder = createDefault();
   } else {
-    checkUnused(folder);
+    checkUsable(folder, resumes);
     isNew = !isPresent(folder);
     createFolder(folder);
   }
@@ -80,14 +107,26 @@ RunFolder::RunFolder(const fs::path &requested, std::string_view jobYaml) : fold
   lock = Descriptor(::open(metricsPath().c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   if (!lock)
     throw InputError(std::format("{}: cannot create: {}", metricsPath().string(), describeErrno()));
-  // Other failures mean a file system without locks, which is no reason not to train.
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw InputError(std::format("{}: another job is running there. Choose another --out; --resume "
-                                 "is not available yet",
-                                 folder.string()));
+  if (!takeLock(lock, resumes))
+    throw InputError(
+        std::format("{}: another job is running there. Choose another --out", folder.string()));
   // Another job may have come and gone since the first look.
-  checkUnused(folder);
+  checkUsable(folder, resumes);
+}
+
+/// In this order, a job that is killed on the way still leaves each checkpoint its metrics.
+std::vector<fs::path> RunFolder::rewind(std::string_view jobYaml, std::int64_t step,
+                                        const fs::path &checkpoint) const {
+  std::error_code ignored;
+  removeDrafts(folder);
+  std::vector<fs::path> abandoned;
+  for (const fs::path &other : listCheckpoints(folder))
+    if (stepOf(other) >= step && !fs::equivalent(other, checkpoint, ignored))
+      abandoned.push_back(moveInto(folder / kAbandonedFolder, other));
+  dropLinesAfter(step, metricsPath());
+  fs::remove(summaryPath(), ignored);
   writeFileAtomically(folder / kJobName, jobYaml);
+  return abandoned;
 }
 
 RunFolder::~RunFolder() {

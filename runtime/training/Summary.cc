@@ -24,10 +24,16 @@ OrderedJson peakResidentBytes() {
 
 } // namespace
 
+std::string_view deviceOf(const format::ProgramT &program) {
+  return program.target == format::Target::Cuda ? "cuda" : "cpu";
+}
+
 std::string gatherSummary(Communicator &communicator, const format::ProgramT &program, int threads,
-                          double trainSeconds) {
+                          std::int64_t step, double trainSeconds) {
   const std::string own = OrderedJson{
       {"rank", communicator.rank()},
+      {"replica", coordinateOf(program.mesh, communicator.rank(), format::Axis::Data)},
+      {"stage", format::stageOf(program.mesh, communicator.rank())},
       {"threads", threads},
       {"planned_bytes", format::stageOf(program, communicator.rank()).arena_bytes},
       {"peak_rss_bytes",
@@ -37,8 +43,8 @@ std::string gatherSummary(Communicator &communicator, const format::ProgramT &pr
     return {};
 
   OrderedJson summary = {{"version", 1},
-                         {"device", "cpu"},
-                         {"steps", program.run->steps},
+                         {"device", deviceOf(program)},
+                         {"steps", step},
                          {"compile_seconds", program.compile_seconds},
                          {"train_seconds", trainSeconds}};
   for (const std::vector<std::byte> &rank : ranks)

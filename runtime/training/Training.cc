@@ -1,17 +1,22 @@
 #include "runtime/training/Training.h"
 
 #include "dtc/Error.h"
-#include "runtime/checkpoint/Save.h"
+#include "runtime/checkpoint/Checkpoint.h"
+#include "runtime/checkpoint/CheckpointWriter.h"
 #include "runtime/comm/Communicator.h"
 #include "runtime/data/Batches.h"
 #include "runtime/format/Stages.h"
-#include "runtime/io/Weights.h"
+#include "runtime/state/Agreement.h"
+#include "runtime/training/Breaks.h"
 #include "runtime/training/Reporter.h"
+#include "runtime/training/Resume.h"
 #include "runtime/training/Summary.h"
 
 #include <algorithm>
 #include <cmath>
 #include <format>
+
+namespace fs = std::filesystem;
 
 namespace dtc::runtime {
 namespace {
@@ -67,16 +72,73 @@ std::optional<std::string> findDivergence(const StepRecord &record) {
   return std::nullopt;
 }
 
-/// Returns the data position. `reporter` is null on all ranks but the first.
-std::int64_t runSteps(Session &session, const Data &data, Reporter *reporter) {
-  const format::RunT &run = *session.program().run;
-  Batches batches(data.training, session.program().batch_size,
-                  run.data->shuffle ? std::optional(run.seed) : std::nullopt);
-  for (std::int64_t step = 1; step <= run.steps; ++step) {
+/// One rank's part in a run.
+class Training {
+public:
+  Training(const Program &program, Communicator &communicator, const TrainingOptions &options)
+      : run(*program.contents().run), communicator(communicator), options(options),
+        data(openCheckedData(program.contents())), session(program, communicator, options.threads),
+        batches(data.training, program.contents().batch_size,
+                run.data->shuffle ? std::optional(run.seed) : std::nullopt) {
+    onEveryRank(communicator, [&] { checkRows(session, data.heldOut); });
+    fingerprint = onFirstRank(communicator, [&] { return fingerprintOf(*run.data); });
+    path = onFirstRank(communicator, [&] {
+      return folder.emplace(options.out, options.resume.has_value()).path().string();
+    });
+  }
+
+  /// Returns whether the last step was reached.
+  bool toTheEnd() {
+    CheckpointWriter writer(session, path, begin());
+    const Clock::time_point start = Clock::now();
+    Breaks breaks(communicator, run.checkpoint_minutes, options.isStopWanted);
+    while (step < run.steps) {
+      if (const std::optional<std::string> divergence = takeStep()) {
+        writer.finish();
+        throw Error(*divergence);
+      }
+      const Break wanted = breaks.afterStep();
+      if (wanted == Break::Stop || step == run.steps)
+        break;
+      writer.checkProgress();
+      if (wanted == Break::Save || (run.checkpoint_every > 0 && step % run.checkpoint_every == 0)) {
+        save(writer);
+        breaks.noteSave();
+      }
+    }
+    const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    if (run.checkpoint && writer.finish() != checkpointPath(path, step))
+      save(writer);
+    conclude(seconds, run.checkpoint ? writer.finish() : "");
+    return step == run.steps;
+  }
+
+private:
+  /// Returns the checkpoint that it starts from, if any.
+  fs::path begin() {
+    const Start start = startSession(session, path, position(), options);
+    step = start.step;
+    batches.seek(start.position);
+    // No rank has found fault with the input, so the folder may now be changed.
+    return onFirstRank(communicator, [&] {
+      const auto abandoned = folder->rewind(run.job_yaml, step, start.checkpoint);
+      reporter.emplace(session.program(), data, *folder, options, step);
+      for (const std::string &note : start.notes)
+        reporter->note(note);
+      for (const fs::path &moved : abandoned)
+        reporter->note("moved aside: " + moved.string());
+      std::error_code ignored;
+      const fs::path own = checkpointPath(path, step);
+      return (fs::equivalent(own, start.checkpoint, ignored) ? own : start.checkpoint).string();
+    });
+  }
+
+  /// Returns why training cannot go on, if it cannot. All ranks find the same.
+  std::optional<std::string> takeStep() {
     const Clock::time_point begin = Clock::now();
     batches.advance();
     const Outputs &outputs = session.step(batches);
-    StepRecord record{.step = step,
+    StepRecord record{.step = ++step,
                       .epoch = batches.epoch(),
                       .rows = batches.rows(),
                       .bytesSent = session.bytesSent(),
@@ -84,65 +146,62 @@ std::int64_t runSteps(Session &session, const Data &data, Reporter *reporter) {
                       .begin = begin,
                       .end = Clock::now()};
 
-    const std::optional<std::string> divergence = findDivergence(record);
+    std::optional<std::string> divergence = findDivergence(record);
     if (step == run.steps && !divergence)
       session.finish();
     const bool isEvalDue = step == run.steps || (run.eval_every > 0 && step % run.eval_every == 0);
     if (isEvalDue && !divergence && data.heldOut.rows() > 0)
       record.evalLoss = evaluate(session, data.heldOut);
-    if (reporter != nullptr)
+    if (reporter)
       reporter->record(record);
-    if (divergence)
-      throw Error(*divergence);
+    return divergence;
   }
-  return batches.position();
-}
 
-std::filesystem::path save(const Session &session, Communicator &communicator, const Data &data,
-                           std::int64_t position, const std::filesystem::path &runFolder) {
-  const format::RunT &run = *session.program().run;
-  if (!run.checkpoint)
-    return {};
-  return saveCheckpoint(
-      runFolder, communicator, session.program(), run.steps,
-      {.position = position, .rowsPerEpoch = data.training.rows(), .shuffle = run.data->shuffle},
-      std::bind_front(&Session::readState, &session));
-}
+  DataPosition position() const {
+    return {.position = batches.position(),
+            .rowsPerEpoch = data.training.rows(),
+            .fingerprint = fingerprint};
+  }
+
+  /// No checkpoint is ever ahead of the metrics, so a resumed run has a line for every step.
+  void save(CheckpointWriter &writer) {
+    if (reporter)
+      reporter->sync();
+    writer.begin(step, position());
+  }
+
+  void conclude(double seconds, const fs::path &checkpoint) {
+    const std::string summary =
+        gatherSummary(communicator, session.program(), options.threads, step, seconds);
+    // A launcher ends all ranks once one leaves with a status, so none leaves before this is done.
+    onFirstRank(communicator, [&] {
+      reporter->close();
+      writeFileAtomically(folder->summaryPath(), summary);
+      reporter->conclude(step, seconds, checkpoint);
+      return "";
+    });
+  }
+
+  const format::RunT &run;
+  Communicator &communicator;
+  const TrainingOptions &options;
+  const Data data;
+  Session session;
+  Batches batches;
+  std::string fingerprint;
+  fs::path path;
+  /// Both on rank 0 alone.
+  std::optional<RunFolder> folder;
+  std::optional<Reporter> reporter;
+  std::int64_t step = 0;
+};
 
 } // namespace
 
-void train(const Program &program, Communicator &communicator, const TrainingOptions &options) {
-  const format::ProgramT &contents = program.contents();
-  if (!contents.run || !contents.run->data)
+bool train(const Program &program, Communicator &communicator, const TrainingOptions &options) {
+  if (!program.contents().run || !program.contents().run->data)
     throw InputError("the program was compiled without data, for a caller that feeds it batches");
-  const bool isFirst = communicator.rank() == 0;
-
-  const Data data = openCheckedData(contents);
-  Session session(program, communicator, options.threads);
-  checkRows(session, data.heldOut);
-  loadWeights(session);
-  session.startUp();
-  // Past this point no rank has found fault with the input, so the run may be created.
-  communicator.barrier();
-
-  std::optional<RunFolder> folder;
-  std::optional<Reporter> reporter;
-  if (isFirst)
-    reporter.emplace(contents, data, folder.emplace(options.out, contents.run->job_yaml), options);
-  const Clock::time_point start = Clock::now();
-  const std::int64_t position = runSteps(session, data, reporter ? &*reporter : nullptr);
-  const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
-
-  const std::filesystem::path checkpoint =
-      save(session, communicator, data, position, folder ? folder->path() : "");
-  if (!folder || !reporter) {
-    gatherSummary(communicator, contents, options.threads, seconds);
-    return;
-  }
-  reporter->close();
-  writeFileAtomically(folder->summaryPath(),
-                      gatherSummary(communicator, contents, options.threads, seconds));
-  reporter->conclude(seconds, checkpoint);
+  return Training(program, communicator, options).toTheEnd();
 }
 
 } // namespace dtc::runtime

@@ -128,5 +128,5 @@ def test_mlp_weighs_micro_batches_by_their_labelled_rows(tmp_path: Path) -> None
 def test_parameters_ruined_by_the_last_step_are_not_saved(tmp_path: Path) -> None:
     optimizer = {"learning_rate": 3e38, "weight_decay": 100}
     job = changed(mlp_job(tmp_path), train={"steps": 1}, optimizer=optimizer)
-    assert "non-finite after the last step" in failure(job, tmp_path, status=1)
+    assert "is non-finite; try a lower" in failure(job, tmp_path, status=1)
     assert not list(tmp_path.rglob("step-1*"))

@@ -43,6 +43,23 @@ int reportUsageError(const std::string &name, const CLI::ParseError &error) {
                        std::format("{}\nRun `{} --help` for usage.", error.what(), name));
 }
 
+void addResumeFlags(CLI::App &command, RunFlags &flags) {
+  CLI::Option *resume =
+      command
+          .add_option_function<std::string>(
+              "--resume",
+              [&](const std::string &checkpoint) {
+                if (checkpoint.empty() && command.count("--out") == 0)
+                  throw CLI::ValidationError("--resume needs a checkpoint, or the run's --out");
+                flags.resume = checkpoint;
+              },
+              "Go on from this checkpoint, or else from the newest whole one in --out")
+          ->expected(0, 1)
+          ->option_text("[CHECKPOINT]");
+  command.add_flag("--reset-data", flags.resetsData, "Resume at the first row, as new data needs")
+      ->needs(resume);
+}
+
 void runExport(const runtime::ExportOptions &options) {
   const runtime::ExportResult result = runtime::exportModel(options);
   std::cerr << std::format("wrote {} from {}\n", result.weights.string(),
@@ -78,6 +95,7 @@ void addRunFlags(CLI::App &command, RunFlags &flags) {
   command.add_option("--out", flags.out, "The run's folder (default: a new one under runs/)")
       ->type_name("DIR")
       ->check(checkNotEmpty);
+  addResumeFlags(command, flags);
   command.add_option("--threads", flags.threads, "Threads per rank (default: cores / local ranks)")
       ->option_text("N")
       ->check(CLI::Range(1, kMaxThreads));
@@ -87,7 +105,7 @@ void addRunFlags(CLI::App &command, RunFlags &flags) {
       ->option_text("SECONDS")
       ->check(checkTimeout);
   addDeviceFlag(command);
-  for (const char *name : {"--resume", "--reset-data", "--time-limit", "--restarts", "--profile"})
+  for (const char *name : {"--time-limit", "--restarts", "--profile"})
     addUnsupportedFlag(command, name);
 }
 

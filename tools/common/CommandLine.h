@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ namespace dtc::cli {
 struct RunFlags {
   /// Empty: a new folder under runs/.
   std::filesystem::path out;
+  /// Empty: the newest whole checkpoint in `out`.
+  std::optional<std::filesystem::path> resume;
+  bool resetsData = false;
   /// Per rank. 0: the usable cores, shared among the local ranks.
   int threads = 0;
   /// In seconds. 0: the default.

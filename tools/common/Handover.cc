@@ -18,6 +18,10 @@ std::vector<std::string> runCommand(const fs::path &program, const RunFlags &fla
       fs::read_symlink("/proc/self/exe").replace_filename("dtc-run"), fs::absolute(program)};
   if (!flags.out.empty())
     command.push_back("--out=" + flags.out.string());
+  if (flags.resume)
+    command.push_back(flags.resume->empty() ? "--resume" : "--resume=" + flags.resume->string());
+  if (flags.resetsData)
+    command.emplace_back("--reset-data");
   if (flags.threads > 0)
     command.push_back(std::format("--threads={}", flags.threads));
   if (flags.timeout > 0)
@@ -31,7 +35,7 @@ void compileAndRun(const std::function<Program()> &compile, const RunFlags &flag
   const MemoryFile program("dtc-program");
   try {
     if (launched.rank == 0) {
-      runtime::RunFolder::checkUnused(flags.out);
+      runtime::RunFolder::checkUsable(flags.out, flags.resume.has_value());
       runtime::writeAll(program.descriptor, format::serialize(compile()), "the program");
     }
     replaceProcess(runCommand(program.path(), flags));

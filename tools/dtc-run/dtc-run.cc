@@ -49,6 +49,8 @@ void train(const Program &program, runtime::Communicator &communicator,
   const int threads = arguments.flags.threads;
   runtime::train(program, communicator,
                  {.out = arguments.flags.out,
+                  .resume = arguments.flags.resume,
+                  .resetsData = arguments.flags.resetsData,
                   .threads = threads > 0 ? threads : runtime::defaultThreadCount(),
                   .isTerminal = arguments.supervisorHasTerminal.value_or(cli::hasTerminal())});
 }
@@ -80,7 +82,7 @@ void runAsRank(const Arguments &arguments) {
 }
 
 int startRanks(int ranks, const Arguments &arguments) {
-  runtime::RunFolder::checkUnused(arguments.flags.out);
+  runtime::RunFolder::checkUsable(arguments.flags.out, arguments.flags.resume.has_value());
   std::vector<std::string> command = cli::runCommand(arguments.program, arguments.flags);
   command.push_back(std::format("--supervisor-has-terminal={}", cli::hasTerminal()));
   return cli::superviseRanks(ranks, command);

@@ -65,7 +65,8 @@ public:
 
   /// Frozen parameters included.
   std::vector<std::string> parameterNames() const;
-  /// These throw InputError for an unknown name or a wrong shape.
+  /// Both take the whole tensor, however the ranks share it, and throw InputError for an unknown
+  /// name or a wrong shape.
   Tensor parameter(std::string_view name) const;
   void setParameter(std::string_view name, const TensorView &value);
 

@@ -80,7 +80,7 @@ TEST_CASE("safetensors files round-trip, and no shortened one is accepted") {
   const SafetensorsFile file(path);
   CHECK(file.names() == std::vector<std::string>{"none", "step", "w"});
   CHECK(file.tensor("w").shape == Shape{1, 2});
-  file.file().evict();
+  file.file().evict(file.file().bytes());
   CHECK(elementsOf<float>(file.tensor("w").bytes) == std::vector<float>{1.5, -2});
   CHECK_REFUSED(file.tensor("v"), "has no tensor 'v'; it has 'none', 'step', 'w'");
 

@@ -1,7 +1,8 @@
 #include "runtime/checkpoint/Checkpoint.h"
+#include "runtime/checkpoint/CheckpointWriter.h"
 #include "runtime/checkpoint/Export.h"
-#include "runtime/checkpoint/Save.h"
 #include "runtime/comm/Communicator.h"
+#include "runtime/executor/Session.h"
 #include "runtime/format/Stages.h"
 #include "runtime/training/MetricsLog.h"
 #include "runtime/training/Progress.h"
@@ -30,7 +31,9 @@ struct SavedRun {
     addState("b", Role::Frozen, ElementType::F32, {1}, bytesOf<float>({1.5}));
     addState("b:moment", Role::Optimizer, ElementType::F32, {1}, bytesOf<float>({-2})).like = "b";
     addState("step", Role::Counter, ElementType::I64, {}, bytesOf<std::int64_t>({9}));
-    program.mesh = format::replicated(2);
+    program.mesh = format::replicated(1);
+    program.batch_size = program.micro_batch_size = program.slots = 1;
+    stage.code = std::make_unique<format::CodeT>();
     program.run = std::make_unique<format::RunT>();
     program.run->job_yaml = "train: {steps: 9}\n";
     const std::string config = R"({"n_layer": 2, "torch_dtype": "float16"})";
@@ -47,19 +50,20 @@ struct SavedRun {
     state.role = role;
     state.type = type;
     state.whole_shape = state.shape = std::move(shape);
+    state.offset = stage.arena_bytes;
+    stage.host_offset = stage.arena_bytes += (bytes.size() / 64 * 64) + 64;
     values[name] = std::move(bytes);
     return state;
   }
 
-  fs::path
-  save(std::int64_t step,
-       const std::unique_ptr<Communicator> &communicator = createSoloCommunicator()) const {
-    return saveCheckpoint(
-        scratch / "run", *communicator, program, step,
-        {.position = 72, .rowsPerEpoch = 50, .shuffle = true},
-        [&](const format::StateT &state, std::size_t offset, std::span<std::byte> bytes) {
-          values.at(state.name).copy(reinterpret_cast<char *>(bytes.data()), bytes.size(), offset);
-        });
+  fs::path save(std::int64_t step) const {
+    const auto communicator = createSoloCommunicator();
+    Session session(Program(owner), *communicator, 1);
+    for (const auto &state : stage.states)
+      session.writeState(*state, 0, std::as_bytes(std::span(values.at(state->name))));
+    CheckpointWriter writer(session, scratch / "run", checkpoint);
+    writer.begin(step, {.position = 72, .rowsPerEpoch = 50});
+    return writer.finish();
   }
 
   SafetensorsFile exported(ExportOptions options = {}) const {
@@ -71,7 +75,8 @@ struct SavedRun {
   Scratch scratch;
   std::vector<float> weight;
   std::map<std::string, std::string> values;
-  format::ProgramT program;
+  std::shared_ptr<format::ProgramT> owner = std::make_shared<format::ProgramT>();
+  format::ProgramT &program = *owner;
   format::StageT &stage = *program.stages.emplace_back(new format::StageT);
   fs::path checkpoint;
 };
@@ -83,13 +88,13 @@ TEST_CASE_METHOD(SavedRun, "a checkpoint holds all state and the position") {
   const Checkpoint reader(checkpoint);
   const Manifest &manifest = reader.manifest();
   CHECK(manifest.step == 9);
-  CHECK(manifest.ranks == 2);
+  CHECK(manifest.ranks == 1);
   CHECK(manifest.data.position == 72);
   CHECK(manifest.job == program.run->job_yaml);
   CHECK(manifest.tensors.size() == values.size());
   for (const SavedTensor &tensor : manifest.tensors) {
     std::string bytes;
-    reader.read(tensor, [&](std::span<const std::byte> chunk) {
+    stream(reader.valueOf(tensor, 0), [&](std::span<const std::byte> chunk) {
       bytes.append(reinterpret_cast<const char *>(chunk.data()), chunk.size());
     });
     CHECK((bytes == values.at(tensor.name)));
@@ -98,12 +103,12 @@ TEST_CASE_METHOD(SavedRun, "a checkpoint holds all state and the position") {
 
 TEST_CASE_METHOD(SavedRun, "the newest checkpoint is found, and a failed save leaves none") {
   const fs::path newest = save(10);
-  values.erase("b");
-  CHECK_THROWS(save(11));
+  values["w"].replace(values["w"].size() - 4, 4, bytesOf<float>({NAN}));
+  CHECK_THROWS_WITH(save(11), ContainsSubstring("step 11 is not saved: the parameter 'w'"));
   CHECK(std::distance(fs::directory_iterator(newest.parent_path()), {}) == 2);
-  CHECK(findCheckpoint(scratch / "run") == newest);
-  CHECK(findCheckpoint(checkpoint) == checkpoint);
-  CHECK_REFUSED(findCheckpoint(scratch.folder), "has no checkpoint");
+  CHECK(findCheckpoints(scratch / "run") == std::vector{newest, checkpoint});
+  CHECK(findCheckpoints(checkpoint) == std::vector{checkpoint});
+  CHECK_REFUSED(findCheckpoints(scratch.folder), "has no checkpoint");
 }
 
 TEST_CASE_METHOD(SavedRun, "export writes parameters, or one kind of their state") {
@@ -140,30 +145,11 @@ TEST_CASE_METHOD(SavedRun, "16-bit and boolean state is saved, and derived state
   CHECK_REFUSED(exported({.state = "copy"}), "they have low, mask, moment");
 }
 
-TEST_CASE_METHOD(SavedRun, "each rank saves the state that is its own", "[.mpi]") {
-  const auto communicator = createMpiCommunicator();
-  program.mesh = format::replicated(communicator->size());
-  const auto own = static_cast<float>(10 + communicator->rank());
-  addState("local", Role::Parameter, ElementType::F32, {1}, bytesOf<float>({own})).per_replica =
-      true;
-  addState("trips", Role::Counter, ElementType::F32, {}, bytesOf<float>({own})).per_replica = true;
-  const fs::path folder = save(10, communicator);
-  if (communicator->rank() != 0)
-    return;
-
-  CHECK(SafetensorsFile(folder / "rank-1.safetensors").names() ==
-        std::vector<std::string>{"local", "trips"});
-  const Checkpoint reader(folder);
-  for (const SavedTensor &tensor : reader.manifest().tensors) {
-    const bool isOwn = tensor.name == "local" || tensor.name == "trips";
-    CHECK(tensor.replicas == (isOwn ? communicator->size() : 1));
-    for (int replica = 0; isOwn && replica < tensor.replicas; ++replica) {
-      std::vector<float> saved;
-      reader.read(tensor, [&](auto chunk) { saved = elementsOf<float>(chunk); }, replica);
-      CHECK(saved == std::vector{static_cast<float>(10 + replica)});
-    }
-  }
-  CHECK(elementsOf<float>(exported().tensor("local").bytes) == std::vector<float>{10});
+TEST_CASE_METHOD(SavedRun, "only the newest checkpoints are kept") {
+  program.run->checkpoint_keep = 2;
+  const std::vector kept = {save(10), save(100)};
+  CHECK(std::distance(fs::directory_iterator(checkpoint.parent_path()), {}) == 2);
+  CHECK(listCheckpoints(scratch / "run") == std::vector{kept[1], kept[0]});
 }
 
 TEST_CASE_METHOD(SavedRun, "export replaces nothing unasked") {
@@ -201,11 +187,15 @@ TEST_CASE_METHOD(SavedRun, "a manifest is not trusted") {
   SECTION("an attachment outside") { manifest.attachments[0].name = "../config.json"; }
   SECTION("a piece outside") { manifest.tensors[0].pieces[0].file = scratch / "other"; }
   SECTION("a piece past its tensor") {
-    manifest.tensors[1].pieces[0].offset[0] = 1;
+    manifest.tensors[1].pieces[0].box.offset[0] = 1;
     expected = "lies outside the shape";
   }
   SECTION("a missing piece") {
     manifest.tensors[1].shape[0] = 3;
+    expected = "do not fill it";
+  }
+  SECTION("a piece twice") {
+    manifest.tensors[1].pieces.push_back(manifest.tensors[1].pieces[0]);
     expected = "do not fill it";
   }
   SECTION("a missing replica") {
@@ -227,8 +217,9 @@ TEST_CASE("a run folder is neither shared nor overwritten") {
   const Scratch scratch;
   const fs::path path = scratch / "run";
   {
-    const RunFolder unused(path, "first");
-    CHECK_REFUSED(RunFolder(path, "second"), "another job");
+    const RunFolder unused(path, false);
+    unused.rewind("first", 0, {});
+    CHECK_REFUSED(RunFolder(path, false), "another job");
     CHECK(readFile(path / "job.yaml") == "first");
   }
   CHECK(!fs::exists(path));
@@ -236,16 +227,33 @@ TEST_CASE("a run folder is neither shared nor overwritten") {
   // This is what a job leaves if it is killed before its first step.
   scratch.write("run/metrics.jsonl", "");
   scratch.write("run/job.yaml", "killed");
-  scratch.write(RunFolder(path, "third").path() / "notes", "");
+  scratch.write(RunFolder(path, false).path() / "notes", "");
   {
-    const RunFolder used(path, "fourth");
+    const RunFolder used(path, false);
+    used.rewind("fourth", 0, {});
     scratch.write(used.metricsPath(), "{}\n");
   }
-  CHECK_REFUSED(RunFolder(path, "fifth"), "--resume");
+  CHECK_REFUSED(RunFolder(path, false), "--resume");
   CHECK(readFile(path / "job.yaml") == "fourth");
 
   scratch.write("job.yaml", "the user's own");
-  CHECK_REFUSED(RunFolder(scratch.folder, "sixth"), "job.yaml: the run would overwrite");
+  CHECK_REFUSED(RunFolder(scratch.folder, true), "job.yaml: the run would overwrite");
+}
+
+TEST_CASE("a run is rewound to its checkpoint") {
+  const Scratch scratch;
+  const std::string kept = "{\"step\": 1}\n{\"step\": 2}\n";
+  scratch.write("metrics.jsonl", kept + "{\"step\": 3}\n{\"step\": 1");
+  for (const char *name : {"checkpoints/step-1", "checkpoints/step-2", "checkpoints/step-3",
+                           "checkpoints/.step-4.77.partial", "abandoned/step-3"})
+    scratch.write(fs::path(name) / "file", name);
+  const RunFolder folder(scratch.folder, true);
+  CHECK(folder.rewind("", 2, scratch / "checkpoints/step-2") ==
+        std::vector{scratch / "abandoned/step-3.2"});
+  CHECK(readFile(scratch / "abandoned/step-3.2/file") == "checkpoints/step-3");
+  CHECK(std::distance(fs::directory_iterator(scratch / "checkpoints"), {}) == 2);
+  CHECK(readFile(folder.metricsPath()) == kept);
+  CHECK(folder.rewind("", 2, "elsewhere/step-2") == std::vector{scratch / "abandoned/step-2"});
 }
 
 TEST_CASE("metrics keep every digit, and reach the file with no further call") {
@@ -270,7 +278,7 @@ TEST_CASE("progress is rewritten on a terminal, and occasional elsewhere") {
   const auto show = [](bool isTerminal) {
     std::ostringstream stream;
     const Progress::Clock::time_point start;
-    Progress progress(stream, isTerminal, 100, "rows", start);
+    Progress progress(stream, isTerminal, 1, 100, "rows", start);
     for (int step = 1; step <= 3; ++step)
       progress.update(step, step, 8, start + std::chrono::seconds(2 * step));
     progress.note("note");

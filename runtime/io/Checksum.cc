@@ -1,4 +1,4 @@
-#include "runtime/checkpoint/Checksum.h"
+#include "runtime/io/Checksum.h"
 
 #include <xxhash.h>
 
