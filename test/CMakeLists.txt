@@ -7,6 +7,9 @@ function(dtc_test name seconds)
 endfunction()
 
 add_subdirectory(unit)
+if(DTC_WITH_CUDA)
+  add_subdirectory(cuda/standins)
+endif()
 
 if(DTC_BUILD_COMPILER)
   find_package(Python REQUIRED COMPONENTS Interpreter)
