@@ -1,6 +1,8 @@
 dtc_tablegen(dtc_passes_generated Passes.td Passes.h.inc "-gen-pass-decls -name=Dtc")
 dtc_tablegen(dtc_segments_generated distribute/Segments.td Segments.h.inc
   "-gen-pass-decls -name=Segment")
+dtc_tablegen(dtc_verify_generated verify/Verify.td verify/Verify.h.inc
+  "-gen-pass-decls -name=Verify")
 
 dtc_mlir_library(dtc_passes
   SOURCES
@@ -72,6 +74,11 @@ dtc_mlir_library(dtc_passes
     support/Regions.cc
     support/StepEditor.cc
     support/StepParts.cc
+    verify/Communication.cc
+    verify/Facts.cc
+    verify/Play.cc
+    verify/Trace.cc
+    verify/VerifyCommunication.cc
   PUBLIC dtc_dialects)
 
 add_subdirectory(partition)

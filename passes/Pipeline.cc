@@ -4,6 +4,7 @@
 #include "passes/distribute/Segments.h"
 #include "passes/partition/Passes.h"
 #include "passes/recompute/Recompute.h"
+#include "passes/verify/Verify.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -270,12 +271,14 @@ void buildDefaultPipeline(OpPassManager &passes, const PipelineSettings &setting
   buildTrainingStep(passes, settings);
   buildDistribution(passes, settings);
   buildLowering(passes, settings);
+  passes.addPass(createVerifyCommunicationPass());
 }
 
 void registerPassesAndPipelines() {
   registerDtcPasses();
   registerPartitionPasses();
   registerSegmentPasses();
+  registerVerifyPasses();
   PassPipelineRegistration<Options>("dtc-training-step", "From a model to its serial training step",
                                     [](OpPassManager &passes, const Options &options) {
                                       buildTrainingStep(passes, options.settings());
