@@ -1,5 +1,6 @@
 #include "compiler/interpreter/Batch.h"
 
+#include "dialects/dist/Dist.h"
 #include "runtime/format/Random.h"
 
 #include "llvm/Support/xxhash.h"
@@ -49,15 +50,16 @@ Tensor synthesizeInput(train::InputOp input, int64_t rows, uint64_t seed) {
 
 Batch synthesizeBatch(ModuleOp module, int64_t rows, uint64_t seed) {
   Batch batch{.rows = rows};
-  for (train::InputOp input : module.getOps<train::InputOp>())
-    batch.inputs.try_emplace(input.getSymName(), synthesizeInput(input, rows, seed));
+  for (ModuleOp stage : dist::stagesOf(module))
+    for (train::InputOp input : stage.getOps<train::InputOp>())
+      batch.inputs.try_emplace(input.getSymName(), synthesizeInput(input, rows, seed));
   return batch;
 }
 
 Tensor synthesizeState(train::StateOp state) {
   auto type = cast<ShapedType>(state.getType());
   uint64_t key = llvm::xxh3_64bits(state.getSymName());
-  Tensor result(type.getElementType(), type.getShape());
+  Tensor result(type.getElementType(), state.getWholeShape());
   for (auto [i, element] : llvm::enumerate(result.elements)) {
     uint64_t bits = random::deriveKey(key, i);
     element =

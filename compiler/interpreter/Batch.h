@@ -18,7 +18,7 @@ struct Batch {
 /// 2. An element depends on its input's name and its place, and not on `rows`.
 Batch synthesizeBatch(mlir::ModuleOp module, int64_t rows, uint64_t seed);
 
-/// Stands in for a weights file.
+/// Stands in for a weights file, and so gives the whole tensor.
 Tensor synthesizeState(train::StateOp state);
 
 } // namespace dtc::interpreter

@@ -56,7 +56,8 @@ void Frame::run(Operation &op) {
 std::vector<Tensor> Frame::tensors(ValueRange values) const {
   std::vector<Tensor> result;
   for (Value value : values)
-    result.push_back(isa<MemRefType>(value.getType()) ? footprintOf(value).load() : (*this)[value]);
+    result.push_back(isa<MemRefType>(value.getType()) ? footprintOf(value, Access::Read).load()
+                                                      : (*this)[value]);
   return result;
 }
 
@@ -64,12 +65,22 @@ std::optional<int64_t> Frame::optionalCount(Value value) const {
   return value ? std::optional(tensors(value).front().scalar().integer) : std::nullopt;
 }
 
-Footprint Frame::footprintOf(Value view) const {
+Footprint Frame::footprintOf(Value view, Access access) const {
   auto type = cast<MemRefType>(view.getType());
   Footprint footprint(get<Buffer>(view), type, type.hasStaticShape() ? 0 : rows().count);
-  for (const Footprint &owned : llvm::make_second_range(rank.inFlight))
-    if (footprint.overlaps(owned))
-      throw Fault("this touches memory that a collective in flight owns");
+  for (const Flight &flight : llvm::make_second_range(rank.inFlight)) {
+    if (footprint.overlapsAny(flight.writes))
+      throw Fault("this touches memory that communication in flight writes");
+    if (access == Access::Write && footprint.overlapsAny(flight.reads))
+      throw Fault("this writes memory that communication in flight reads");
+  }
+  return footprint;
+}
+
+Footprint Frame::contiguousFootprintOf(Value view, Access access) const {
+  Footprint footprint = footprintOf(view, access);
+  if (!footprint.isContiguous())
+    throw Fault("the view is not contiguous");
   return footprint;
 }
 
@@ -124,6 +135,7 @@ double Frame::uniform(Value key, ArrayRef<int64_t> shape, Index index) const {
 
 OpTable::OpTable() {
   addBufferOps();
+  addCommunicationOps();
   addControlOps();
   addLayerOps();
   addPointwiseOps();

@@ -11,8 +11,7 @@
 
 namespace dtc::interpreter {
 
-/// The number of a collective in flight.
-using Ticket = size_t;
+enum class Access : uint8_t { Read, Write };
 
 /// What an SSA value holds. A memref holds its buffer, since its type says the rest.
 using Datum = std::variant<Tensor, Buffer, Ticket>;
@@ -42,8 +41,9 @@ public:
   std::vector<Tensor> tensors(mlir::ValueRange values) const;
   /// The integer in a scalar or in a view of one, or nothing for an operand that is left out.
   std::optional<int64_t> optionalCount(mlir::Value value) const;
-  /// Faults if a collective in flight owns any of it.
-  Footprint footprintOf(mlir::Value view) const;
+  /// Faults if the access would race with communication in flight.
+  Footprint footprintOf(mlir::Value view, Access access) const;
+  Footprint contiguousFootprintOf(mlir::Value view, Access access) const;
 
   /// Rounds a tensor, and faults if it does not fit the value's type.
   void set(mlir::Value value, Datum datum);
@@ -57,6 +57,7 @@ public:
   Tensor poisonLike(mlir::Value value) const;
 
   /// The running op's slot: its own `exec.slot`, or that of what encloses or calls it.
+  std::optional<int64_t> currentSlot() const { return slot; }
   /// Faults if there is none.
   int64_t requireSlot() const;
   RowRange rows() const { return rank.rowsOf(requireSlot()); }
@@ -96,6 +97,7 @@ private:
 
   // One for each file in ops/.
   void addBufferOps();
+  void addCommunicationOps();
   void addControlOps();
   void addLayerOps();
   void addPointwiseOps();

@@ -18,15 +18,11 @@ int64_t byteCount(Type tensor, int64_t rows = 1) {
   return train::countElements(type.getShape(), rows) * train::byteWidth(type.getElementType());
 }
 
-void checkPartOfArena(ModuleOp module, exec::AllocOp alloc) {
-  auto border = module->getAttrOfType<IntegerAttr>(exec::kHostOffsetAttr);
-  std::optional<int64_t> offset = alloc.getOffset();
-  if (!border || !offset)
-    return;
-  int64_t end = *offset + static_cast<int64_t>(alloc.getBytes());
-  if (alloc.getHost() ? *offset < border.getInt() : end > border.getInt())
-    throw Fault(alloc.getOperation(), "the buffer leaves the arena's {0} part",
-                alloc.getHost() ? "host" : "device");
+void checkPartOfArena(Operation *owner, int64_t bytes, std::optional<int64_t> offset, bool host) {
+  auto border =
+      owner->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(exec::kHostOffsetAttr);
+  if (border && offset && (host ? *offset < border.getInt() : *offset + bytes > border.getInt()))
+    throw Fault(owner, "the buffer leaves the arena's {0} part", host ? "host" : "device");
 }
 
 std::vector<std::byte *> sorted(std::vector<std::byte *> addresses) {
@@ -48,6 +44,8 @@ Footprint::Footprint(Buffer buffer, MemRefType type, int64_t rows)
                   llvm::iterator_range(index), buffer.size());
     addresses.push_back(&buffer[place * width()]);
   });
+  if (!addresses.empty())
+    hull = Buffer(std::ranges::min(addresses), std::ranges::max(addresses) + width());
 }
 
 Tensor Footprint::load() const {
@@ -63,11 +61,18 @@ void Footprint::store(const Tensor &tensor) const {
 }
 
 bool Footprint::overlaps(const Footprint &other) const {
+  if (!std::less()(hull.data(), std::to_address(other.hull.end())) ||
+      !std::less()(other.hull.data(), std::to_address(hull.end())))
+    return false;
   std::vector<std::byte *> starts = sorted(addresses);
   return llvm::any_of(other.addresses, [&](std::byte *theirs) {
     auto next = llvm::lower_bound(starts, theirs + other.width(), std::less());
     return next != starts.begin() && std::less()(theirs, *std::prev(next) + width());
   });
+}
+
+bool Footprint::overlapsAny(ArrayRef<Footprint> others) const {
+  return llvm::any_of(others, [&](const Footprint &other) { return overlaps(other); });
 }
 
 bool Footprint::overlapsItself() const {
@@ -94,12 +99,13 @@ Memory::Memory(ModuleOp module, const BatchLayout &layout) {
   for (Operation *op : ops) {
     if (auto state = dyn_cast<train::StateOp>(op)) {
       place(op, byteCount(state.getType()), offsetOfDeclaration(op));
+      checkPartOfArena(op, byteCount(state.getType()), offsetOfDeclaration(op), state.getHost());
     } else if (auto input = dyn_cast<train::InputOp>(op)) {
       int64_t rows = layout.slots * layout.microBatchSize;
       place(op, byteCount(input.getType(), rows), offsetOfDeclaration(op));
     } else if (auto alloc = dyn_cast<exec::AllocOp>(op)) {
       place(op, alloc.getBytes(), alloc.getOffset());
-      checkPartOfArena(module, alloc);
+      checkPartOfArena(op, alloc.getBytes(), alloc.getOffset(), alloc.getHost());
     } else if (auto constant = dyn_cast<exec::ConstantOp>(op)) {
       std::vector<std::byte> bytes = Tensor(constant.getValue()).bytes();
       llvm::copy(bytes, place(op, std::ssize(bytes), constant.getOffset()).begin());

@@ -23,6 +23,7 @@ public:
   void store(const Tensor &tensor) const;
 
   bool overlaps(const Footprint &other) const;
+  bool overlapsAny(llvm::ArrayRef<Footprint> others) const;
   bool overlapsItself() const;
   bool isContiguous() const;
   /// Whether both have the same elements in the same order.
@@ -34,6 +35,8 @@ private:
   mlir::Type element;
   Shape shape;
   std::vector<std::byte *> addresses;
+  /// From the lowest element to the highest.
+  Buffer hull;
 };
 
 /// Before the memory plan each buffer is an allocation of its own. After it, all lie in one arena.

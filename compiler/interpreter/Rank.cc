@@ -1,6 +1,8 @@
 #include "compiler/interpreter/Rank.h"
 
 #include "compiler/interpreter/Frame.h"
+#include "compiler/interpreter/Pieces.h"
+#include "dialects/dist/Dist.h"
 
 using namespace mlir;
 
@@ -13,9 +15,20 @@ bool hasBuffers(ModuleOp module) {
 
 } // namespace
 
-Rank::Rank(ModuleOp module, const BatchLayout &layout, Precision precision, int64_t index)
-    : layout(layout), precision(precision), symbols(module), module(module), index(index),
-      memory(hasBuffers(module) ? std::make_unique<Memory>(module, layout) : nullptr) {}
+Rank::Rank(ModuleOp module, const BatchLayout &layout, Precision precision, const Mesh &mesh,
+           int64_t index)
+    : layout(layout), precision(precision), symbols(module), mesh(mesh), module(module),
+      index(index),
+      memory(hasBuffers(module) ? std::make_unique<Memory>(module, layout) : nullptr) {
+  for (train::StateOp state : module.getOps<train::StateOp>()) {
+    checkCuts(state, mesh);
+    if (auto along = dyn_cast<train::CoordinateAttr>(state.getInitial())) {
+      Tensor value = readState(state);
+      llvm::fill(value.elements, coordinate(along.getAxis()));
+      writeState(state, value);
+    }
+  }
+}
 
 std::vector<Tensor> Rank::run(func::FuncOp function, const Batch &batch,
                               std::optional<int64_t> slot, Rendezvous &rendezvous) {
@@ -28,7 +41,7 @@ std::vector<Tensor> Rank::run(func::FuncOp function, const Batch &batch,
   }
   std::vector<Tensor> results = Frame(*this, slot).call(function.getBody(), {});
   if (!inFlight.empty())
-    throw Fault("the function returns without waiting for a collective");
+    throw Fault(function.getOperation(), "the function returns without waiting for a ticket");
   return results;
 }
 
@@ -59,7 +72,8 @@ void Rank::writeState(train::StateOp state, const Tensor &value) {
 RowRange Rank::rowsOf(int64_t slot) const {
   if (slot < 0 || slot >= layout.slots)
     throw Fault("there is no slot {0}: each replica has {1}", slot, layout.slots);
-  int64_t first = std::min(((slot * layout.replicas) + index) * layout.microBatchSize, batch->rows);
+  int64_t microBatch = (slot * layout.replicas) + coordinate(dist::kDataAxis);
+  int64_t first = std::min(microBatch * layout.microBatchSize, batch->rows);
   return {first, std::min(layout.microBatchSize, batch->rows - first)};
 }
 
@@ -69,32 +83,6 @@ Tensor Rank::readInput(train::InputOp input, int64_t slot) const {
     throw Fault("the batch has no input '{0}'", input.getSymName());
   RowRange rows = rowsOf(slot);
   return found->second.rows(rows.first, rows.count);
-}
-
-size_t Rank::startSum(Operation *collective, std::vector<Tensor> terms,
-                      std::optional<int64_t> nonzeros) {
-  for (const Tensor &term : terms) {
-    int64_t count =
-        llvm::count_if(term.elements, [](Element element) { return element.real != 0; });
-    if (nonzeros && count > *nonzeros)
-      throw Fault("{0} elements are not zero, but at most {1} were promised", count, *nonzeros);
-  }
-  return rendezvous->post(index, collective, std::move(terms));
-}
-
-std::vector<Tensor> Rank::finishSum(size_t ticket) {
-  std::vector<std::vector<Tensor>> ranks = rendezvous->collect(ticket);
-  std::vector<Tensor> sums = ranks.front();
-  for (const std::vector<Tensor> &terms : llvm::drop_begin(ranks)) {
-    for (auto [sum, term] : llvm::zip_equal(sums, terms)) {
-      for (auto [total, element] : llvm::zip_equal(sum.elements, term.elements)) {
-        total.real += element.real;
-        if (precision == Precision::Rounded && !sum.type.isF64())
-          total.real = static_cast<float>(total.real);
-      }
-    }
-  }
-  return sums;
 }
 
 } // namespace dtc::interpreter

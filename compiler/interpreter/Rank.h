@@ -1,11 +1,14 @@
 #pragma once
 
 #include "compiler/interpreter/Batch.h"
+#include "compiler/interpreter/Fault.h"
 #include "compiler/interpreter/Memory.h"
+#include "compiler/interpreter/Mesh.h"
 #include "compiler/interpreter/Rendezvous.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
+#include <functional>
 #include <map>
 
 namespace dtc::interpreter {
@@ -23,10 +26,26 @@ struct RowRange {
   int64_t count = 0;
 };
 
+/// Waits for communication that has started, and gives its results.
+using Results = std::function<std::vector<Tensor>()>;
+
+/// Communication on views, between its start and its wait. All is empty if it was skipped.
+struct Flight {
+  std::vector<Footprint> reads;
+  std::vector<Footprint> writes;
+  /// One for each of `writes`.
+  Results results;
+};
+
+/// The number of a flight.
+using Ticket = size_t;
+
 /// One rank's state, and its surroundings while it runs an entry point.
 class Rank {
 public:
-  Rank(mlir::ModuleOp module, const BatchLayout &layout, Precision precision, int64_t index);
+  /// `module` is the rank's stage.
+  Rank(mlir::ModuleOp module, const BatchLayout &layout, Precision precision, const Mesh &mesh,
+       int64_t index);
 
   /// `slot` serves a function, such as `@model`, that reads inputs without naming a slot.
   std::vector<Tensor> run(mlir::func::FuncOp function, const Batch &batch,
@@ -40,20 +59,22 @@ public:
   const BatchLayout layout;
   const Precision precision;
   const mlir::SymbolTable symbols;
+  const Mesh mesh;
+
+  int64_t coordinate(llvm::StringRef axis) const { return mesh.coordinate(index, axis); }
+  int64_t peer(llvm::StringRef axis, int64_t coordinate) const {
+    return mesh.moved(index, axis, coordinate);
+  }
 
   RowRange rowsOf(int64_t slot) const;
   Tensor readInput(train::InputOp input, int64_t slot) const;
   Buffer bufferOf(mlir::Operation *owner) const { return memory->bufferOf(owner); }
 
-  /// Starts to sum tensors over the ranks. The ticket that this returns finishes it. Faults if a
-  /// term has more than `nonzeros` elements that are not zero.
-  size_t startSum(mlir::Operation *collective, std::vector<Tensor> terms,
-                  std::optional<int64_t> nonzeros = std::nullopt);
-  /// The sums of 16-bit terms are still in fp32.
-  std::vector<Tensor> finishSum(size_t ticket);
+  size_t post(Request request) { return rendezvous->post(index, std::move(request)); }
+  std::vector<Payload> collect(size_t number) { return rendezvous->collect(index, number); }
 
-  /// The views that unfinished collectives own, by ticket.
-  std::map<size_t, Footprint> inFlight;
+  std::map<Ticket, Flight> inFlight;
+  Ticket ticketsIssued = 0;
 
 private:
   void writeInputs();

@@ -1,48 +1,73 @@
 #pragma once
 
-#include "compiler/interpreter/Fault.h"
 #include "compiler/interpreter/Tensor.h"
 
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 
 namespace dtc::interpreter {
 
-/// Where the ranks' threads meet during one entry point. Each rank's n-th collective is matched
-/// with every other's n-th.
+using Payload = std::shared_ptr<const std::vector<Tensor>>;
+
+/// One side of a transfer between two ranks.
+struct Message {
+  int64_t peer = 0;
+  /// All that the two sides must agree on, in words.
+  std::string description;
+  /// What a send carries, and what a receive gets.
+  Payload payload = nullptr;
+  bool passed = false;
+};
+
+/// Messages that advance together. In a collective, each member sends its terms to every member.
+struct Request {
+  mlir::Operation *op = nullptr;
+  std::vector<Message> sends = {};
+  std::vector<Message> receives = {};
+};
+
+/// Where the ranks' threads meet during one entry point. Each rank has one stream of requests, of
+/// which only the oldest unfinished one is active. Nothing is buffered: a message passes only
+/// between two active requests, and those between two ranks pass in order.
 class Rendezvous {
 public:
   explicit Rendezvous(int64_t ranks) : members(ranks) {}
 
-  /// Leaves a rank's terms for its next collective, and returns that collective's number.
-  size_t post(int64_t rank, mlir::Operation *collective, std::vector<Tensor> terms);
+  /// What `collect` throws once every rank has left or waits in vain.
+  struct Stuck : std::exception {};
 
-  /// Waits for every rank's terms, which come in rank order. Faults if a rank leaves without
-  /// posting them, or posts them for another op.
-  std::vector<std::vector<Tensor>> collect(size_t number);
-
+  /// Appends to a rank's stream without waiting, and returns the request's number.
+  size_t post(int64_t rank, Request request);
+  /// Waits for a request to finish, and gives what each of its receives got.
+  std::vector<Payload> collect(int64_t rank, size_t number);
   /// The rank has returned or failed, and will post nothing more.
   void leave(int64_t rank);
 
+  /// Says why the ranks were stuck, once all have left.
+  mlir::LogicalResult reportStuck();
+
 private:
-  struct Post {
-    mlir::Operation *collective;
-    std::vector<Tensor> terms;
-  };
   struct Member {
-    std::vector<Post> posts;
+    std::deque<Request> stream;
+    size_t finished = 0;
+    /// How many requests must finish before the rank's thread goes on.
+    size_t needed = 0;
     bool left = false;
   };
+
+  Request *active(int64_t rank);
+  /// The next send and receive from one rank to another, if both are active.
+  std::optional<std::pair<Message *, Message *>> facing(int64_t from, int64_t to);
+  bool pass(int64_t from, int64_t to);
+  void advance(int64_t rank);
+  void noticeIfStuck();
+  mlir::LogicalResult reportMismatch();
 
   std::mutex mutex;
   std::condition_variable changed;
   std::vector<Member> members;
-};
-
-/// What a rank throws when the one that it waits for has left. If that one failed, its own fault is
-/// the better report.
-struct Abandoned : Fault {
-  using Fault::Fault;
+  bool stuck = false;
 };
 
 } // namespace dtc::interpreter

@@ -1,6 +1,7 @@
 #include "compiler/interpreter/Tensor.h"
 
 #include "llvm/Support/Format.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <bit>
 #include <cmath>
@@ -122,6 +123,10 @@ std::vector<std::byte> Tensor::bytes() const {
   for (auto [i, element] : llvm::enumerate(elements))
     encode(type, element, &result[i * train::byteWidth(type)]);
   return result;
+}
+
+std::string Tensor::describe(Element element) const {
+  return isFloat() ? llvm::formatv("{0:e8}", element.real).str() : std::to_string(element.integer);
 }
 
 Tensor Tensor::rows(int64_t first, int64_t count) const {

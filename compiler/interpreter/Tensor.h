@@ -62,6 +62,9 @@ struct Tensor {
   const Element &scalar() const { return elements.front(); }
   bool isFloat() const { return llvm::isa<mlir::FloatType>(type); }
 
+  /// With all the digits of an fp32 number.
+  std::string describe(Element element) const;
+
   /// `count` entries of the first axis, from `first`.
   Tensor rows(int64_t first, int64_t count) const;
 };

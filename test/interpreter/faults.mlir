@@ -34,7 +34,7 @@ module attributes {train.batch_size = 1} {
 module attributes {dist.mesh = {data = 2}, train.batch_size = 2} {
   func.func private @fragment() {
     %0 = train.rows : tensor<f32>
-    // expected-error @below {{rank 0: rank 1 never joins this collective}}
+    // expected-error @below {{rank 0: rank 1 never joins this communication}}
     %1 = dist.all_reduce "data" %0 : (tensor<f32>) -> tensor<f32>
     return
   }
@@ -126,7 +126,7 @@ module attributes {train.batch_size = 1} {
     %0 = exec.alloc 8
     %1 = exec.view %0 : memref<2xf32>
     %ticket = exec.all_reduce "data" %1 : memref<2xf32>
-    // expected-error @below {{this touches memory that a collective in flight owns}}
+    // expected-error @below {{this touches memory that communication in flight writes}}
     exec.clear_if_empty [0] %1 : memref<2xf32>
     exec.wait %ticket
     return

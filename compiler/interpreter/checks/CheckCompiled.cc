@@ -37,6 +37,7 @@ public:
       : module(module), communicator(runtime::createSoloCommunicator()),
         session(std::move(program), *communicator, threads) {}
 
+  Mesh mesh() const override { return {}; }
   bool has(StringRef function) const override { return module.lookupSymbol(function) != nullptr; }
 
   /// The runtime runs `@refresh` by itself.
@@ -59,7 +60,7 @@ public:
     return report;
   }
 
-  Report readStates() const override {
+  FailureOr<Report> readStates() const override {
     Report report(1);
     for (const auto &state : session.stage().states) {
       auto type = cast<ShapedType>(module.lookupSymbol<train::StateOp>(state->name).getType());
@@ -72,10 +73,11 @@ public:
     return report;
   }
 
-  void writeState(StringRef name, const Tensor &value) override {
+  LogicalResult writeState(StringRef name, const Tensor &value) override {
     for (const auto &state : session.stage().states)
       if (state->name == name)
         session.writeState(*state, 0, value.bytes());
+    return success();
   }
 
 private:
@@ -100,8 +102,11 @@ struct CheckCompiledPass : impl::CheckCompiledPassBase<CheckCompiledPass> {
   LogicalResult check(ModuleOp module) {
     if (!module.lookupSymbol(train::kStartupFunction))
       return emitError(module.getLoc(), "dtc-check-compiled needs what dtc-training-step makes");
-    if (dist::axisSize(module, dist::kDataAxis) != 1)
-      return emitError(module.getLoc(), "dtc-check-compiled runs only one replica");
+    FailureOr<Mesh> mesh = Mesh::of(module);
+    if (failed(mesh))
+      return failure();
+    if (mesh->ranks() != 1)
+      return emitError(module.getLoc(), "dtc-check-compiled runs only one rank");
 
     OwningOpRef<ModuleOp> lowered = module.clone();
     if (failed(interpreter::runPipeline(*lowered, pipeline)))

@@ -43,7 +43,7 @@ std::vector<Direction> directionsOf(const Tensor &parameter, size_t samples) {
 class Loss {
 public:
   Loss(ModuleOp module, Interpreter &machine, const Batch &batch)
-      : module(module), machine(machine), batch(batch), start(machine.readStates().front()) {}
+      : module(module), machine(machine), batch(batch), start(machine.readStates()->front()) {}
 
   const Tensor &startOf(train::StateOp state) const {
     return *valueNamed(start, nameOfState(state.getSymName()));
@@ -61,11 +61,13 @@ private:
   FailureOr<double> at(train::StateOp parameter, const Tensor &direction, double distance) {
     // A step may count itself, and would then drop other elements the next time.
     for (train::StateOp state : module.getOps<train::StateOp>())
-      machine.writeState(state.getSymName(), startOf(state));
+      if (failed(machine.writeState(state.getSymName(), startOf(state))))
+        return failure();
     Tensor moved = startOf(parameter);
     for (auto [element, unit] : llvm::zip_equal(moved.elements, direction.elements))
       element.real += distance * unit.real;
-    machine.writeState(parameter.getSymName(), moved);
+    if (failed(machine.writeState(parameter.getSymName(), moved)))
+      return failure();
     FailureOr<Report> results = machine.run(train::kStepFunction, batch);
     if (failed(results))
       return failure();

@@ -28,8 +28,7 @@ struct CheckMeaningPass : impl::CheckMeaningPassBase<CheckMeaningPass> {
     if (failed(interpreter::runPipeline(module, pipeline)))
       return failure();
 
-    auto size = module->getAttrOfType<IntegerAttr>(train::kBatchSizeAttr);
-    int64_t batchSize = size ? size.getInt() : kDefaultBatchSize;
+    int64_t batchSize = batchSizeOf(module).value_or(kDefaultBatchSize);
     OwningOpRef<ModuleOp> before = runnableCopy(*original, batchSize);
     OwningOpRef<ModuleOp> after = before ? runnableCopy(module, batchSize) : nullptr;
     if (!after)

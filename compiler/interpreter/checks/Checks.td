@@ -15,7 +15,8 @@ def InterpretPass : Check<"dtc-interpret"> {
   let summary = "Runs a module on made-up inputs and prints what comes out";
   let description = [{
     Starts up, prints each step's results, and runs any `@finish`. With `function`, calls that
-    function once instead, on one micro-batch. The module is left as it is.
+    function once instead, on one micro-batch. Results are printed for each rank, and whole states
+    for each replica. The module is left as it is.
 
     ```text
     step 1: loss = 0.693147
@@ -47,9 +48,10 @@ def CheckMeaningPass : Check<"dtc-check-meaning"> {
   let summary = "Runs a pipeline, and checks that the module still computes the same";
   let description = [{
     Interprets the module from before and from after, through start-up, steps on full and short
-    batches, evaluations and any `@finish`. Every result and state from before must be there
-    afterwards, with the same value on each rank. The transformed module remains. With 16-bit
-    floats in it, the default tolerance is eight of their rounding errors.
+    batches, evaluations and any `@finish`. Every result from before must be there afterwards, with
+    the same value on each rank. So must every state, once it is put together from its pieces. The
+    layouts may differ. The transformed module remains. With 16-bit floats in it, the default
+    tolerance is eight of their rounding errors.
   }];
   let options = [
     Option<"pipeline", "pipeline", "std::string", "", "Passes on the module, separated by commas">,

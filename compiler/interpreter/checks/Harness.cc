@@ -16,11 +16,6 @@ constexpr double kLeastScale = 1e-2;
 /// The least error before a 16-bit rounding can flip it, and a few flips can meet in one value.
 constexpr double kRoundings = 8;
 
-std::string describe(const Tensor &tensor, Element element) {
-  return tensor.isFloat() ? llvm::formatv("{0:e8}", element.real).str()
-                          : std::to_string(element.integer);
-}
-
 /// What is wrong with the first element that differs, or nothing.
 std::string differenceOf(const Tensor &expected, const Tensor &actual, double tolerance) {
   if (expected.type != actual.type || expected.shape != actual.shape)
@@ -36,7 +31,7 @@ std::string differenceOf(const Tensor &expected, const Tensor &actual, double to
     if (!index.empty())
       difference = llvm::formatv("[{0}]", llvm::iterator_range(index));
     difference += std::isfinite(wanted.real)
-                      ? " is " + describe(actual, got) + ", not " + describe(expected, wanted)
+                      ? " is " + actual.describe(got) + ", not " + expected.describe(wanted)
                       : " is not finite in the reference, so nothing can be compared";
   });
   return difference;
@@ -47,28 +42,66 @@ LogicalResult runOptional(Machine &machine, ModuleOp module, StringRef function)
                  failed(machine.run(function, synthesizeBatch(module, 0, 0))));
 }
 
+bool hasSplitTypes(ModuleOp stage) {
+  auto isSplit = [](Type type) { return isa<RankedTensorType>(type) && dist::splitOf(type); };
+  return stage
+      .walk([&](Operation *op) {
+        auto state = dyn_cast<train::StateOp>(op);
+        bool found = state ? isSplit(state.getType()) : llvm::any_of(op->getResultTypes(), isSplit);
+        return found ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+SmallVector<train::StateOp> statesOf(ModuleOp module) {
+  SmallVector<train::StateOp> states;
+  for (ModuleOp stage : dist::stagesOf(module))
+    llvm::append_range(states, stage.getOps<train::StateOp>());
+  return states;
+}
+
 struct Comparison {
   ModuleOp module;
   Machine &expected;
   Machine &actual;
   double tolerance;
 
-  /// One expected rank stands for any number of actual ones.
-  LogicalResult compare(const Twine &when, const Report &wanted, const Report &got) {
-    for (auto [rank, values] : llvm::enumerate(got)) {
-      for (const auto &[name, value] : wanted[rank % wanted.size()]) {
-        const Tensor *other = valueNamed(values, name);
-        std::string difference = other ? differenceOf(value, *other, tolerance) : " is missing";
-        if (!difference.empty())
-          return emitError(module.getLoc())
-                 << when << ", rank " << rank << ": " << name << difference;
-      }
+  LogicalResult compare(const Twine &where, ArrayRef<NamedTensor> wanted,
+                        ArrayRef<NamedTensor> got) {
+    for (const auto &[name, value] : wanted) {
+      const Tensor *other = valueNamed(got, name);
+      std::string difference = other ? differenceOf(value, *other, tolerance) : " is missing";
+      if (!difference.empty())
+        return emitError(module.getLoc()) << where << ": " << name << difference;
     }
     return success();
   }
 
+  LogicalResult compareResults(const Twine &when, const Report &wanted, const Report &got) {
+    for (int64_t rank = 0; rank < std::ssize(got); ++rank)
+      if (failed(compare(when + ", rank " + Twine(rank),
+                         wanted[expected.mesh().counterpartOf(rank, actual.mesh())], got[rank])))
+        return failure();
+    return success();
+  }
+
   LogicalResult compareStates(const Twine &when) {
-    return compare(when, expected.readStates(), actual.readStates());
+    FailureOr<Report> wanted = expected.readStates();
+    FailureOr<Report> got = failed(wanted) ? wanted : actual.readStates();
+    if (failed(got))
+      return failure();
+    bool sameReplicas = wanted->size() == got->size();
+    // Other replicas see other rows.
+    for (train::StateOp state : statesOf(module))
+      if (!sameReplicas && state.getPerReplica())
+        llvm::erase_if(wanted->front(), [&](const NamedTensor &named) {
+          return named.name == nameOfState(state.getSymName());
+        });
+    for (auto [replica, states] : llvm::enumerate(*got))
+      if (failed(compare(when + ", " + nameOfReplica(actual.mesh(), replica),
+                         (*wanted)[sameReplicas ? replica : 0], states)))
+        return failure();
+    return success();
   }
 
   LogicalResult compareCall(const Twine &when, StringRef function, const Batch &batch) {
@@ -76,7 +109,7 @@ struct Comparison {
     if (failed(wanted))
       return failure();
     FailureOr<Report> got = actual.run(function, batch);
-    return failure(failed(got) || failed(compare(when, *wanted, *got)) ||
+    return failure(failed(got) || failed(compareResults(when, *wanted, *got)) ||
                    failed(compareStates(when)));
   }
 };
@@ -92,22 +125,32 @@ LogicalResult runPipeline(ModuleOp module, StringRef pipeline) {
   return passes.run(module);
 }
 
+std::optional<int64_t> batchSizeOf(ModuleOp module) {
+  auto size = dist::stagesOf(module).front()->getAttrOfType<IntegerAttr>(train::kBatchSizeAttr);
+  return size ? std::optional(size.getInt()) : std::nullopt;
+}
+
 OwningOpRef<ModuleOp> runnableCopy(ModuleOp module, int64_t batchSize) {
   OwningOpRef<ModuleOp> copy = module.clone();
   std::string buildStep =
       llvm::formatv("dtc-bound-indices,dtc-build-step{{batch-size={0}}", batchSize);
-  if (!module->hasAttr(train::kBatchSizeAttr) && failed(runPipeline(*copy, buildStep)))
+  if (!batchSizeOf(module) && failed(runPipeline(*copy, buildStep)))
     return nullptr;
-  if (!copy->lookupSymbol(train::kStartupFunction) &&
-      failed(runPipeline(*copy, "dtc-build-startup")))
-    return nullptr;
+  for (ModuleOp stage : dist::stagesOf(*copy)) {
+    if (!stage.lookupSymbol(train::kStartupFunction) &&
+        failed(runPipeline(stage, "dtc-build-startup")))
+      return nullptr;
+    if (hasSplitTypes(stage) && failed(runPipeline(stage, "dtc-localize")))
+      return nullptr;
+  }
   return copy;
 }
 
 LogicalResult startUp(Machine &machine, ModuleOp module) {
-  for (train::StateOp state : module.getOps<train::StateOp>())
-    if (isa<train::LoadedAttr>(state.getInitial()))
-      machine.writeState(state.getSymName(), synthesizeState(state));
+  for (train::StateOp state : statesOf(module))
+    if (isa<train::LoadedAttr>(state.getInitial()) &&
+        failed(machine.writeState(state.getSymName(), synthesizeState(state))))
+      return failure();
   return failure(failed(machine.run(train::kStartupFunction, synthesizeBatch(module, 0, 0))) ||
                  failed(runOptional(machine, module, train::kRefreshFunction)));
 }
@@ -146,14 +189,14 @@ LogicalResult compareTraining(ModuleOp module, Machine &expected, Machine &actua
 
   // Short batches come after a full one, whose leftovers they must not see. The first ends inside
   // a micro-batch, and the second leaves every other slot and replica empty.
-  int64_t full = module->getAttrOfType<IntegerAttr>(train::kBatchSizeAttr).getInt();
+  int64_t full = *batchSizeOf(module);
   const int64_t sizes[] = {full, (full / 2) + 1, 1, full};
   for (auto [i, rows] : llvm::enumerate(sizes)) {
     Batch batch = synthesizeBatch(module, rows, (seed * std::size(sizes)) + i);
     std::string when = llvm::formatv("step {0} ({1} of {2} rows)", i + 1, rows, full);
     if (failed(comparison.compareCall(when, train::kStepFunction, batch)))
       return failure();
-    if (i < 2 && module.lookupSymbol(train::kEvalFunction) &&
+    if (i < 2 && expected.has(train::kEvalFunction) &&
         failed(comparison.compareCall("evaluation after " + when, train::kEvalFunction, batch)))
       return failure();
   }

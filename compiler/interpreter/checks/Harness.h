@@ -12,8 +12,11 @@ namespace dtc::interpreter {
 /// Runs passes, given as text, on a module that need not be the one that the caller's pass has.
 mlir::LogicalResult runPipeline(mlir::ModuleOp module, llvm::StringRef pipeline);
 
+/// Nothing for a model that has no step yet.
+std::optional<int64_t> batchSizeOf(mlir::ModuleOp module);
+
 /// A copy that can be started up and stepped. A bare model gets a step of `batchSize` rows that
-/// only computes its loss. Null on failure.
+/// only computes its loss, and split types are made local. Null on failure.
 mlir::OwningOpRef<mlir::ModuleOp> runnableCopy(mlir::ModuleOp module, int64_t batchSize);
 
 /// Writes made-up values to the loaded states, then runs `@startup` and any `@refresh`.

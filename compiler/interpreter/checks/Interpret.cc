@@ -10,12 +10,13 @@ namespace dtc::interpreter {
 
 namespace {
 
-void print(const Twine &when, const Report &report) {
-  for (auto [rank, values] : llvm::enumerate(report)) {
+void print(const Twine &when, const Report &report,
+           function_ref<std::string(size_t)> nameOfHolder) {
+  for (auto [holder, values] : llvm::enumerate(report)) {
     for (const auto &[name, value] : values) {
       llvm::outs() << when;
       if (report.size() > 1)
-        llvm::outs() << ", rank " << rank;
+        llvm::outs() << ", " << nameOfHolder(holder);
       llvm::outs() << ": " << name << " = " << value << '\n';
     }
   }
@@ -35,9 +36,9 @@ struct InterpretPass : impl::InterpretPassBase<InterpretPass> {
     OwningOpRef<ModuleOp> module = getOperation().clone();
     int64_t batchSize = std::max(rows.getValue(), 1U);
     // A plain function needs no step around it.
-    if (!function.empty() && !module.get()->hasAttr(train::kBatchSizeAttr))
-      module.get()->setAttr(train::kBatchSizeAttr,
-                            Builder(&getContext()).getI64IntegerAttr(batchSize));
+    if (!function.empty() && !batchSizeOf(*module))
+      for (ModuleOp stage : dist::stagesOf(*module))
+        stage->setAttr(train::kBatchSizeAttr, Builder(stage).getI64IntegerAttr(batchSize));
     return runnableCopy(*module, batchSize);
   }
 
@@ -45,15 +46,16 @@ struct InterpretPass : impl::InterpretPassBase<InterpretPass> {
     std::unique_ptr<Interpreter> machine = Interpreter::create(module);
     if (!machine || failed(startUp(*machine, module)))
       return failure();
-    int64_t batchRows =
-        rows != 0 ? rows : module->getAttrOfType<IntegerAttr>(train::kBatchSizeAttr).getInt();
+    int64_t batchRows = rows != 0 ? rows : *batchSizeOf(module);
     auto call = [&](const Twine &when, StringRef name, uint64_t batchSeed) {
       FailureOr<Report> results = machine->run(name, synthesizeBatch(module, batchRows, batchSeed));
       if (failed(results))
         return failure();
-      print(when, *results);
-      if (printStates)
-        print(when, machine->readStates());
+      print(when, *results, [](size_t rank) { return "rank " + std::to_string(rank); });
+      FailureOr<Report> states = printStates ? machine->readStates() : Report();
+      if (failed(states))
+        return failure();
+      print(when, *states, [&](size_t replica) { return nameOfReplica(machine->mesh(), replica); });
       return success();
     };
 

@@ -17,19 +17,15 @@ struct Accesses {
 Accesses accessesOf(LaunchOp op, const Frame &frame) {
   Accesses accesses;
   for (Value view : op.getInputs())
-    accesses.reads.push_back(frame.footprintOf(view));
+    accesses.reads.push_back(frame.footprintOf(view, Access::Read));
   for (Value view : op.getOutputs())
-    accesses.writes.push_back(frame.footprintOf(view));
+    accesses.writes.push_back(frame.footprintOf(view, Access::Write));
   return accesses;
-}
-
-bool overlapsAny(const Footprint &footprint, ArrayRef<Footprint> others) {
-  return llvm::any_of(others, [&](const Footprint &other) { return footprint.overlaps(other); });
 }
 
 void checkAliasing(const Accesses &launch) {
   for (auto [i, write] : llvm::enumerate(launch.writes)) {
-    if (write.overlapsItself() || overlapsAny(write, ArrayRef(launch.writes).take_front(i)))
+    if (write.overlapsItself() || write.overlapsAny(ArrayRef(launch.writes).take_front(i)))
       throw Fault("output {0} writes memory that the launch also writes elsewhere", i);
     for (auto [j, read] : llvm::enumerate(launch.reads))
       if (write != read && write.overlaps(read))
@@ -39,15 +35,8 @@ void checkAliasing(const Accesses &launch) {
 
 bool disturbs(const Accesses &writer, const Accesses &other) {
   return llvm::any_of(writer.writes, [&](const Footprint &write) {
-    return overlapsAny(write, other.reads) || overlapsAny(write, other.writes);
+    return write.overlapsAny(other.reads) || write.overlapsAny(other.writes);
   });
-}
-
-Footprint contiguousFootprintOf(Value view, const Frame &frame) {
-  Footprint footprint = frame.footprintOf(view);
-  if (!footprint.isContiguous())
-    throw Fault("the view is not contiguous");
-  return footprint;
 }
 
 void interpret(AllocOp op, Frame &frame) { frame.set(op, frame.rank.bufferOf(op)); }
@@ -91,31 +80,16 @@ void interpret(SweepOp op, Frame &frame) {
 
 void interpret(ClearIfEmptyOp op, Frame &frame) {
   Frame::InSlot inSlot(frame, op.getSlot());
-  Footprint footprint = contiguousFootprintOf(op.getView(), frame);
+  Footprint footprint = frame.contiguousFootprintOf(op.getView(), Access::Write);
   if (frame.slotIsEmpty())
     footprint.store(frame.zerosLike(op.getView()));
-}
-
-void interpret(AllReduceOp op, Frame &frame) {
-  Footprint footprint = contiguousFootprintOf(op.getView(), frame);
-  Ticket ticket =
-      frame.rank.startSum(op, {footprint.load()}, frame.optionalCount(op.getNonzeros()));
-  frame.rank.inFlight.emplace(ticket, std::move(footprint));
-  frame.set(op, ticket);
-}
-
-void interpret(WaitOp op, Frame &frame) {
-  auto collective = frame.rank.inFlight.extract(frame.get<Ticket>(op.getTicket()));
-  if (!collective)
-    throw Fault("this collective has been waited for already");
-  collective.mapped().store(frame.rank.finishSum(collective.key()).front());
 }
 
 } // namespace
 
 void OpTable::addBufferOps() {
-  add<AllocOp, ConstantOp, DeclaredOp, ViewOp, LaunchOp, SweepOp, ClearIfEmptyOp, AllReduceOp,
-      WaitOp>([](auto op, Frame &frame) { interpret(op, frame); });
+  add<AllocOp, ConstantOp, DeclaredOp, ViewOp, LaunchOp, SweepOp, ClearIfEmptyOp>(
+      [](auto op, Frame &frame) { interpret(op, frame); });
 }
 
 } // namespace dtc::interpreter

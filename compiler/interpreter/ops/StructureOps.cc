@@ -1,4 +1,4 @@
-// State, calls and collectives, on tensors.
+// State and calls, on tensors.
 
 #include "compiler/interpreter/Frame.h"
 #include "dialects/dist/Dist.h"
@@ -47,11 +47,6 @@ void interpret(train::AccumulateOp op, Frame &frame) {
   });
 }
 
-void interpret(dist::AllReduceOp op, Frame &frame) {
-  Ticket ticket = frame.rank.startSum(op, frame.tensors(op.getInputs()));
-  frame.setAll(op.getResults(), frame.rank.finishSum(ticket));
-}
-
 void interpret(exec::DispatchOp op, Frame &frame) {
   if (frame.slotIsEmpty())
     return skip(op, frame, [&](Value result) { return frame.poisonLike(result); });
@@ -70,13 +65,8 @@ void OpTable::addStructureOps() {
   add<train::TotalOp, train::BarrierOp, train::OffloadOp, train::PrefetchOp, train::ScaleGradientOp,
       train::HandoffOp, dist::AsPartialOp>(
       [](auto op, Frame &frame) { frame.set(op, frame[op.getInput()]); });
-  add<train::ReplicaSumOp, dist::SparseAllReduceOp>([](auto op, Frame &frame) {
-    Ticket ticket =
-        frame.rank.startSum(op, {frame[op.getInput()]}, frame.optionalCount(op.getNonzeros()));
-    frame.set(op, frame.rank.finishSum(ticket).front());
-  });
-  add<train::ReadOp, train::CommitOp, train::RunOp, train::AccumulateOp, dist::AllReduceOp,
-      exec::DispatchOp, exec::ZeroIfEmptyOp>([](auto op, Frame &frame) { interpret(op, frame); });
+  add<train::ReadOp, train::CommitOp, train::RunOp, train::AccumulateOp, exec::DispatchOp,
+      exec::ZeroIfEmptyOp>([](auto op, Frame &frame) { interpret(op, frame); });
 }
 
 } // namespace dtc::interpreter
