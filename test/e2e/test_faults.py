@@ -1,4 +1,4 @@
-"""A rank that dies, sticks or finds bad input ends the job, says why, and leaves no process."""
+"""Lost ranks, signals and time limits end a job promptly, say why, and leave no process."""
 
 import contextlib
 import os
@@ -6,20 +6,36 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import BIN, DEADLINE_SECONDS, changed, dtc, execute, write_job
-from jobs import mlp_job
+import torch
+from harness import (
+    BIN,
+    DEADLINE_SECONDS,
+    Job,
+    Run,
+    changed,
+    dtc,
+    execute,
+    failure,
+    write_job,
+)
+from jobs import data_of, mlp_job
 
 LAYOUT = {"data": 3}
-MPIEXEC = "mpiexec --allow-run-as-root --oversubscribe --bind-to none --mca btl self,sm"
+ENDLESS = {"steps": 10**7}
+MPIEXEC = "mpiexec --allow-run-as-root --oversubscribe --bind-to none --mca btl self,sm -n 2"
 
 
 def descendants(process: int) -> list[int]:
-    children = " ".join(file.read_text() for file in Path(f"/proc/{process}").glob("*/*/children"))
-    return [each for child in map(int, children.split()) for each in (child, *descendants(child))]
+    children: list[str] = []
+    for file in Path(f"/proc/{process}").glob("task/*/children"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            children += file.read_text().split()
+    return [each for child in map(int, children) for each in (child, *descendants(child))]
 
 
 def variables_of(process: int) -> list[str]:
@@ -36,6 +52,56 @@ def wait_until(condition: Callable[[], bool]) -> None:
         time.sleep(0.02)
 
 
+@dataclass
+class LiveJob:
+    process: subprocess.Popen[str]
+    run: Run
+    family: set[int]
+
+    def await_condition(self, condition: Callable[[], bool]) -> None:
+        wait_until(lambda: self.process.poll() is not None or condition())
+        assert self.process.poll() is None, self.process.communicate()[1]
+        self.family.update(descendants(self.process.pid))
+
+    def rank(self, number: int) -> int:
+        mark = f"OMPI_COMM_WORLD_RANK={number}"
+        (process,) = (each for each in self.family if mark in variables_of(each))
+        return process
+
+    def errors_at_end(self, status: int) -> str:
+        errors = self.process.communicate(timeout=DEADLINE_SECONDS)[1]
+        assert self.process.returncode == status, errors
+        wait_until(lambda: not any(map(variables_of, self.family)))
+        return errors
+
+    def saved_steps(self) -> list[int]:
+        folders = (self.run.folder / "checkpoints").glob("step-*")
+        return sorted(int(folder.name.removeprefix("step-")) for folder in folders)
+
+
+@contextlib.contextmanager
+def training(job: Job, scratch: Path, flags: str = "", launcher: str = "") -> Iterator[LiveJob]:
+    """Starts the job, and waits for its first step."""
+    run = Run(scratch / "run")
+    command = [*launcher.split(), BIN / "dtc", "train", write_job(job, scratch), *flags.split()]
+    with subprocess.Popen(
+        [*command, "--out", run.folder],
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test run in the background inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        live, metrics = LiveJob(process, run, set()), run.folder / "metrics.jsonl"
+        try:
+            live.await_condition(lambda: metrics.exists() and metrics.stat().st_size > 0)
+            yield live
+        finally:
+            process.kill()
+            for member in filter(variables_of, live.family):
+                os.kill(member, signal.SIGKILL)
+
+
 @pytest.mark.parametrize(
     ("fault", "blame"),
     [
@@ -45,37 +111,71 @@ def wait_until(condition: Callable[[], bool]) -> None:
     ids=["dead", "stuck"],
 )
 def test_lost_rank_ends_the_job(fault: int, blame: str, tmp_path: Path) -> None:
-    job = changed(mlp_job(tmp_path), parallel=LAYOUT, train={"steps": 10**7})
-    command = [BIN / "dtc", "train", write_job(job, tmp_path), "--out", tmp_path / "run"]
-    metrics, family = tmp_path / "run" / "metrics.jsonl", []
-
-    def has_trained() -> bool:
-        return metrics.exists() and metrics.stat().st_size > 0
-
-    with subprocess.Popen([*command, "--timeout", "3"], stderr=subprocess.PIPE, text=True) as root:
-        try:
-            wait_until(lambda: root.poll() is not None or has_trained())
-            family = descendants(root.pid)
-            (rank,) = (each for each in family if "OMPI_COMM_WORLD_RANK=2" in variables_of(each))
-            os.kill(rank, fault)
-            errors = root.communicate(timeout=DEADLINE_SECONDS)[1]
-            wait_until(lambda: not any(map(variables_of, family)))
-        finally:
-            root.kill()
-            for process in filter(variables_of, family):
-                os.kill(process, signal.SIGKILL)
-    assert root.returncode == 1
+    job = changed(mlp_job(tmp_path), parallel=LAYOUT, train=ENDLESS)
+    with training(job, tmp_path, "--timeout 3") as live:
+        os.kill(live.rank(2), fault)
+        errors = live.errors_at_end(1)
     assert re.search(blame, errors), errors
-    assert re.search(r"waiting for rank \d in an (all-reduce|exchange)", errors), errors
+    assert re.search(r"waiting (for rank \d )?in an? (all-|exchange|gather|broadcast)", errors)
 
 
-@pytest.mark.parametrize("seconds", ["0", "-1", "nan", "inf", "soon"])
-def test_timeout_must_be_a_positive_number(seconds: str) -> None:
-    assert "--timeout" in dtc("train", "job", f"--timeout={seconds}", status=2).stderr
+def test_bad_label_ends_the_ranks_that_never_read_it(tmp_path: Path) -> None:
+    job, y = changed(mlp_job(tmp_path), parallel=LAYOUT), torch.zeros(24, dtype=torch.int64)
+    y[13] = 777
+    errors = failure(job | {"data": data_of(tmp_path, x=torch.randn(24, 7), y=y)}, tmp_path)
+    assert len(re.findall(r"error: rank \d: .*row 13.* 777", errors)) == 1, errors
 
 
-def test_wrong_rank_count_is_refused_before_compiling(tmp_path: Path) -> None:
+@pytest.mark.parametrize(
+    ("ranks", "launcher", "stop"),
+    [(1, "", signal.SIGINT), (2, "", signal.SIGTERM), (2, MPIEXEC, signal.SIGUSR1)],
+    ids=["alone", "own-ranks", "mpiexec"],
+)
+def test_signal_saves_and_stops(ranks: int, launcher: str, stop: int, tmp_path: Path) -> None:
+    job = changed(mlp_job(tmp_path), parallel={"data": ranks}, train=ENDLESS)
+    with training(job, tmp_path, launcher=launcher) as live:
+        live.process.send_signal(stop)
+        live.errors_at_end(75)
+    assert live.saved_steps() == live.run.column("step")[-1:]
+
+
+def test_second_interrupt_does_not_wait_for_the_save(tmp_path: Path) -> None:
+    job = changed(mlp_job(tmp_path), parallel={"data": 2}, train=ENDLESS)
+
+    def interrupt() -> bool:
+        live.process.send_signal(signal.SIGINT)
+        return live.process.poll() is not None
+
+    with training(job, tmp_path) as live:
+        os.kill(live.rank(1), signal.SIGSTOP)
+        wait_until(interrupt)
+        live.errors_at_end(-signal.SIGINT)
+
+
+def test_time_limit_saves_and_stops(tmp_path: Path) -> None:
+    path = write_job(changed(mlp_job(tmp_path), train=ENDLESS), tmp_path)
+    dtc("train", path, "--out", tmp_path / "run", "--time-limit", 0.001, status=75)
+    assert Run(tmp_path / "run").column("step") == [1]
+    assert (tmp_path / "run" / "checkpoints" / "step-1").is_dir()
+
+
+def test_restarts_run_out(tmp_path: Path) -> None:
+    job, x, y = mlp_job(tmp_path), torch.full((24, 7), torch.nan), torch.zeros(24).long()
+    path = write_job(job | {"data": data_of(tmp_path, x=x, y=y)}, tmp_path)
+    errors = dtc("train", path, "--out", tmp_path / "run", "--restarts", 1, status=1).stderr
+    assert errors.count("non-finite") == 2, errors
+
+
+@pytest.mark.parametrize(
+    "flag", ["--timeout=0", "--timeout=nan", "--time-limit=-1", "--time-limit=inf", "--restarts=-1"]
+)
+def test_bad_limit_is_refused(flag: str) -> None:
+    assert flag.partition("=")[0] in dtc("train", "job", flag, status=2).stderr
+
+
+def test_what_a_launcher_cannot_do_is_refused_before_compiling(tmp_path: Path) -> None:
     job = changed(mlp_job(tmp_path), parallel={"data": 3}, data={"tensors": "absent"})
-    command = [BIN / "dtc", "train", write_job(job, tmp_path), "--out", tmp_path / "run"]
-    errors = execute(*MPIEXEC.split(), "-n", 2, *command, status=2).stderr
+    command = [*MPIEXEC.split(), BIN / "dtc", "train", write_job(job, tmp_path)]
+    errors = execute(*command, status=2).stderr
     assert errors.count("the launcher started 2. Start 3, or set parallel.data to 2") == 1
+    assert "with --resume" in execute(*command, "--restarts", 1, status=2).stderr

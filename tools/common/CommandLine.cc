@@ -15,11 +15,12 @@ namespace dtc::cli {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+constexpr int kMaxRestarts = 1'000'000;
 
 /// Refuses an empty value, which is most often a shell variable that was not set.
 std::string checkNotEmpty(const std::string &value) { return value.empty() ? "is empty" : ""; }
 
-std::string checkTimeout(const std::string &text) {
+std::string checkSeconds(const std::string &text) {
   constexpr double kMaxSeconds = 1e9;
   double seconds = 0;
   return CLI::detail::lexical_cast(text, seconds) && seconds > 0 && seconds <= kMaxSeconds
@@ -58,6 +59,33 @@ void addResumeFlags(CLI::App &command, RunFlags &flags) {
           ->option_text("[CHECKPOINT]");
   command.add_flag("--reset-data", flags.resetsData, "Resume at the first row, as new data needs")
       ->needs(resume);
+}
+
+void addFaultFlags(CLI::App &command, RunFlags &flags) {
+  command
+      .add_option("--timeout", flags.timeout,
+                  "End the job if a rank waits this long for another (default: 1800)")
+      ->option_text("SECONDS")
+      ->check(checkSeconds);
+  command
+      .add_option_function<double>(
+          "--time-limit",
+          [&](double seconds) {
+            using namespace std::chrono;
+            flags.stopTime = steady_clock::now() + ceil<nanoseconds>(duration<double>(seconds));
+          },
+          "After this long, finish the step, save, and exit with status 75")
+      ->option_text("SECONDS")
+      ->check(checkSeconds);
+  command.add_option("--restarts", flags.restarts, "Resume after a failure, up to N times")
+      ->option_text("N")
+      ->check(CLI::Range(0, kMaxRestarts))
+      ->check([](const std::string &count) {
+        return count != "0" && runtime::startedByLauncher()
+                   ? "only ranks that dtc started can be restarted; under a launcher, repeat the "
+                     "command with --resume"
+                   : "";
+      });
 }
 
 void runExport(const runtime::ExportOptions &options) {
@@ -99,14 +127,9 @@ void addRunFlags(CLI::App &command, RunFlags &flags) {
   command.add_option("--threads", flags.threads, "Threads per rank (default: cores / local ranks)")
       ->option_text("N")
       ->check(CLI::Range(1, kMaxThreads));
-  command
-      .add_option("--timeout", flags.timeout,
-                  "End the job if a rank waits this long for another (default: 1800)")
-      ->option_text("SECONDS")
-      ->check(checkTimeout);
+  addFaultFlags(command, flags);
   addDeviceFlag(command);
-  for (const char *name : {"--time-limit", "--restarts", "--profile"})
-    addUnsupportedFlag(command, name);
+  addUnsupportedFlag(command, "--profile");
 }
 
 void addExportCommand(CLI::App &app) {

@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -23,6 +24,9 @@ struct RunFlags {
   int threads = 0;
   /// In seconds. 0: the default.
   double timeout = 0;
+  /// When to save and stop.
+  std::optional<std::chrono::steady_clock::time_point> stopTime;
+  int restarts = 0;
 };
 
 /// Adds --device, which takes only cpu.

@@ -6,6 +6,7 @@
 #include "tools/common/Process.h"
 #include "tools/common/Ranks.h"
 
+#include <algorithm>
 #include <format>
 
 namespace fs = std::filesystem;
@@ -26,6 +27,12 @@ std::vector<std::string> runCommand(const fs::path &program, const RunFlags &fla
     command.push_back(std::format("--threads={}", flags.threads));
   if (flags.timeout > 0)
     command.push_back(std::format("--timeout={}", flags.timeout));
+  if (flags.stopTime) {
+    const std::chrono::duration<double> left = *flags.stopTime - std::chrono::steady_clock::now();
+    command.push_back(std::format("--time-limit={}", std::max(left.count(), 1e-3)));
+  }
+  if (flags.restarts > 0)
+    command.push_back(std::format("--restarts={}", flags.restarts));
   return command;
 }
 

@@ -9,6 +9,8 @@ namespace dtc::cli {
 /// Exit statuses.
 inline constexpr int kFailed = 1;
 inline constexpr int kBadInput = 2;
+/// EX_TEMPFAIL: saved, and worth starting again.
+inline constexpr int kStoppedEarly = 75;
 
 struct LaunchedRank {
   int rank = 0;

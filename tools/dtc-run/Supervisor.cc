@@ -1,21 +1,27 @@
 #include "tools/dtc-run/Supervisor.h"
 
 #include "dtc/Error.h"
+#include "runtime/checkpoint/Checkpoint.h"
 #include "runtime/io/File.h"
 #include "runtime/io/MappedFile.h"
+#include "runtime/training/RunFolder.h"
 #include "tools/common/Process.h"
 #include "tools/common/Ranks.h"
-#include "tools/dtc-run/StallBoard.h"
+#include "tools/dtc-run/Board.h"
+#include "tools/dtc-run/StopSignals.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <format>
 #include <iostream>
 #include <sstream>
+#include <utility>
 
 namespace dtc::cli {
 namespace {
@@ -81,18 +87,22 @@ pid_t startChild(const std::vector<std::string> &command, const runtime::Descrip
 
 struct Ending {
   int waitStatus = 0;
-  /// The signal that asked the job to end, or 0.
+  /// The signal that ended the job with no save, or 0.
   int signal = 0;
 };
 
-Ending waitAndForward(pid_t child, const sigset_t &signals) {
+Ending waitAndForward(pid_t child, const sigset_t &signals, Board &board) {
   Ending ending;
+  bool wasInterrupted = false;
   while (::waitpid(child, &ending.waitStatus, WNOHANG) == 0) {
     const int signal = ::sigwaitinfo(&signals, nullptr);
     if (signal == SIGTSTP || signal == SIGCONT) {
       ::kill(child, signal);
       if (signal == SIGTSTP)
         std::raise(SIGSTOP);
+    } else if (std::ranges::count(kStopSignals, signal) > 0 &&
+               !(signal == SIGINT && std::exchange(wasInterrupted, true))) {
+      board.requestStop();
     } else if (signal > 0 && signal != SIGCHLD && ending.signal == 0) {
       // A second signal would make mpiexec leave at once, without its ranks.
       ending.signal = signal;
@@ -111,29 +121,62 @@ std::string withoutRules(std::string_view log) {
   return text;
 }
 
-} // namespace
+struct Attempt {
+  int status = 0;
+  bool wasAskedToStop = false;
+};
 
-int superviseRanks(int ranks, const std::vector<std::string> &command) {
-  std::vector<std::string> whole = mpiexecCommand(ranks);
-  whole.insert(whole.end(), command.begin(), command.end());
-  const StallBoard stalls(ranks);
-  whole.push_back("--stall-board=" + stalls.path().string());
+Attempt runOnce(const std::filesystem::path &program, int ranks, const RunFlags &flags) {
+  const MemoryFile boardFile("dtc-board");
+  Board board(boardFile.path(), ranks);
+  std::vector<std::string> command = mpiexecCommand(ranks);
+  std::ranges::move(runCommand(program, flags), std::back_inserter(command));
+  command.push_back(std::format("--supervisor-has-terminal={}", hasTerminal()));
+  command.push_back("--supervisor-board=" + boardFile.path().string());
+
   const MemoryFile log("mpiexec");
   sigset_t previous;
   const sigset_t signals = blockSignals(previous);
-  const Ending ending = waitAndForward(startChild(whole, log.descriptor, previous), signals);
+  const Ending ending =
+      waitAndForward(startChild(command, log.descriptor, previous), signals, board);
   ::sigprocmask(SIG_SETMASK, &previous, nullptr);
 
   // End as a single rank would, so that the caller sees the signal.
   if (ending.signal != 0)
     std::raise(ending.signal);
-  const int status = WIFEXITED(ending.waitStatus) ? WEXITSTATUS(ending.waitStatus) : 1;
-  if (status == 0)
-    return 0;
+  int status = WIFEXITED(ending.waitStatus) ? WEXITSTATUS(ending.waitStatus) : kFailed;
   if (status == kReportedStatusOffset + kFailed || status == kReportedStatusOffset + kBadInput)
-    return status - kReportedStatusOffset;
-  throw Error("the ranks ended unexpectedly" +
-              withoutRules(runtime::MappedFile(log.path()).text()) + stalls.describe());
+    status -= kReportedStatusOffset;
+  else if (status != 0 && status != kStoppedEarly)
+    status = reportFailure(kFailed, "the ranks ended unexpectedly" +
+                                        withoutRules(runtime::MappedFile(log.path()).text()) +
+                                        board.describeStalls());
+  return {status, board.isStopRequested()};
+}
+
+} // namespace
+
+int superviseRanks(const std::filesystem::path &program, int ranks, RunFlags flags) {
+  runtime::RunFolder::checkUsable(flags.out, flags.resume.has_value());
+  const int restarts = std::exchange(flags.restarts, 0);
+  if (restarts == 0)
+    return runOnce(program, ranks, flags).status;
+
+  if (flags.out.empty())
+    flags.out = runtime::RunFolder::createDefault();
+  const std::vector<std::filesystem::path> earlier = runtime::listCheckpoints(flags.out);
+  const auto isNew = [&](const auto &saved) { return std::ranges::count(earlier, saved) == 0; };
+  for (int restart = 1;; ++restart) {
+    const Attempt attempt = runOnce(program, ranks, flags);
+    if (attempt.status != kFailed || attempt.wasAskedToStop || restart > restarts)
+      return attempt.status;
+    std::cerr << std::format("restart {} of {}\n", restart, restarts);
+    // Until the job has saved, it starts again from where it was told to.
+    if (!flags.resume || std::ranges::any_of(runtime::listCheckpoints(flags.out), isNew)) {
+      flags.resume.emplace();
+      flags.resetsData = false;
+    }
+  }
 }
 
 } // namespace dtc::cli

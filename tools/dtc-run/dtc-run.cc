@@ -2,13 +2,13 @@
 #include "runtime/format/Program_generated.h"
 #include "runtime/format/Serialize.h"
 #include "runtime/io/MappedFile.h"
-#include "runtime/training/RunFolder.h"
 #include "runtime/training/Training.h"
 #include "tools/common/CommandLine.h"
 #include "tools/common/Process.h"
 #include "tools/common/Ranks.h"
+#include "tools/dtc-run/Board.h"
 #include "tools/dtc-run/Deadline.h"
-#include "tools/dtc-run/StallBoard.h"
+#include "tools/dtc-run/StopSignals.h"
 #include "tools/dtc-run/Supervisor.h"
 
 #include <format>
@@ -28,7 +28,7 @@ struct Arguments {
   cli::RunFlags flags;
   /// Only in a rank that dtc-run started: whether that dtc-run's standard error is a terminal.
   std::optional<bool> supervisorHasTerminal;
-  std::filesystem::path stallBoard;
+  std::filesystem::path supervisorBoard;
 };
 
 /// Only the first rank reads the file, so the others need not be able to see it.
@@ -42,27 +42,35 @@ Program shareProgram(const std::filesystem::path &path, runtime::Communicator &c
   return format::deserialize(bytes, path.string());
 }
 
-void train(const Program &program, runtime::Communicator &communicator,
-           const Arguments &arguments) {
+/// Returns the exit status. `board` is the supervisor's, or null.
+int train(const Program &program, runtime::Communicator &communicator, const Arguments &arguments,
+          const cli::Board *board) {
   const format::Mesh &mesh = program.contents().mesh;
   cli::checkLaunchedRanks(mesh.data(), mesh.tensor(), mesh.pipeline());
   const int threads = arguments.flags.threads;
-  runtime::train(program, communicator,
-                 {.out = arguments.flags.out,
-                  .resume = arguments.flags.resume,
-                  .resetsData = arguments.flags.resetsData,
-                  .threads = threads > 0 ? threads : runtime::defaultThreadCount(),
-                  .isTerminal = arguments.supervisorHasTerminal.value_or(cli::hasTerminal())});
+  const auto isStopWanted = [&, stopTime = arguments.flags.stopTime] {
+    return cli::hasStopSignalCome() || (board != nullptr && board->isStopRequested()) ||
+           (stopTime && std::chrono::steady_clock::now() >= *stopTime);
+  };
+  const bool isComplete =
+      runtime::train(program, communicator,
+                     {.out = arguments.flags.out,
+                      .resume = arguments.flags.resume,
+                      .resetsData = arguments.flags.resetsData,
+                      .threads = threads > 0 ? threads : runtime::defaultThreadCount(),
+                      .isTerminal = arguments.supervisorHasTerminal.value_or(cli::hasTerminal()),
+                      .isStopWanted = isStopWanted});
+  return isComplete ? 0 : cli::kStoppedEarly;
 }
 
-void runAsRank(const Arguments &arguments) {
+int runAsRank(const Arguments &arguments, const cli::Board *board) {
   const int rank = cli::findLaunchedRank().rank;
   runtime::WaitOptions waits = {
       .onTimeout = [](const std::string &message) { cli::reportFailure(cli::kFailed, message); }};
   if (arguments.flags.timeout > 0)
     waits.timeout = Seconds(arguments.flags.timeout);
-  if (!arguments.stallBoard.empty())
-    waits.stallNote = cli::openStallNote(arguments.stallBoard, rank);
+  if (board != nullptr)
+    waits.stallNote = board->stallNoteOf(rank);
   const auto awaitOthers = [&](std::string_view action) {
     const Seconds limit = std::max(waits.timeout, kMinStartTime);
     cli::setDeadline(limit,
@@ -72,51 +80,51 @@ void runAsRank(const Arguments &arguments) {
   };
 
   // Under the user's launcher, the first rank may still be compiling.
-  if (rank == 0 || arguments.supervisorHasTerminal)
+  if (rank == 0 || board != nullptr)
     awaitOthers("start");
   const auto communicator = runtime::createMpiCommunicator(waits);
   cli::clearDeadline();
-  train(shareProgram(arguments.program, *communicator), *communicator, arguments);
+  const int status =
+      train(shareProgram(arguments.program, *communicator), *communicator, arguments, board);
   communicator->barrier();
   awaitOthers("end");
-}
-
-int startRanks(int ranks, const Arguments &arguments) {
-  runtime::RunFolder::checkUsable(arguments.flags.out, arguments.flags.resume.has_value());
-  std::vector<std::string> command = cli::runCommand(arguments.program, arguments.flags);
-  command.push_back(std::format("--supervisor-has-terminal={}", cli::hasTerminal()));
-  return cli::superviseRanks(ranks, command);
+  return status;
 }
 
 int run(const Arguments &arguments) {
-  if (arguments.supervisorHasTerminal)
+  const int launched = cli::findLaunchedRank().ranks;
+  std::unique_ptr<cli::Board> board;
+  if (arguments.supervisorHasTerminal) {
     cli::reportToSupervisor();
-  if (cli::findLaunchedRank().ranks > 1) {
-    runAsRank(arguments);
-    return 0;
+    board = std::make_unique<cli::Board>(arguments.supervisorBoard, launched);
+  }
+  if (launched > 1) {
+    cli::noteStopSignals();
+    return runAsRank(arguments, board.get());
   }
 
   std::optional<Program> program = Program::load(arguments.program);
-  if (const int ranks = program->ranks(); ranks > 1 && !runtime::startedByLauncher()) {
+  const int ranks = program->ranks();
+  if ((ranks > 1 || arguments.flags.restarts > 0) && !runtime::startedByLauncher()) {
     program.reset();
-    return startRanks(ranks, arguments);
+    return cli::superviseRanks(arguments.program, ranks, arguments.flags);
   }
-  train(*program, *runtime::createSoloCommunicator(), arguments);
-  return 0;
+  cli::noteStopSignals();
+  return train(*program, *runtime::createSoloCommunicator(), arguments, board.get());
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
   Arguments arguments;
-  int ranksStatus = 0;
+  int jobStatus = 0;
   const int status =
       cli::runMain(argc, argv, "dtc-run", "Runs a program from `dtc compile`.", [&](CLI::App &app) {
         app.add_option("PROGRAM", arguments.program, "The compiled job")->type_name("")->required();
         cli::addRunFlags(app, arguments.flags);
         app.add_option("--supervisor-has-terminal", arguments.supervisorHasTerminal)->group("");
-        app.add_option("--stall-board", arguments.stallBoard)->group("");
-        app.callback([&] { ranksStatus = run(arguments); });
+        app.add_option("--supervisor-board", arguments.supervisorBoard)->group("");
+        app.callback([&] { jobStatus = run(arguments); });
       });
-  return status != 0 ? status : ranksStatus;
+  return status != 0 ? status : jobStatus;
 }
