@@ -30,3 +30,5 @@ dtc_standin(dtc_standin_cublas cublasLt 13
   cublas/Descriptors.cc cublas/Matmul.cc cublas/Problem.cc cublas/Product.cc)
 dtc_standin(dtc_standin_nccl nccl 2
   nccl/Board.cc nccl/Communicator.cc nccl/Exchange.cc nccl/Groups.cc nccl/Part.cc)
+
+add_subdirectory(tests)

@@ -30,18 +30,23 @@ std::byte *reserve(std::uint64_t bytes) {
   return map(nullptr, paddedSize(bytes) + kChunkBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS);
 }
 
-int makePoisonFile() {
-  const int file = memfd_create("poison", MFD_CLOEXEC);
-  require(file >= 0 && ftruncate(file, kChunkBytes) == 0, "host-memory", {"cannot make a file"});
-  std::byte *bytes = map(nullptr, kChunkBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file);
-  poison({bytes, kChunkBytes});
-  munmap(bytes, kChunkBytes);
+/// A file of one chunk, of which at least the first `bytes` are poison.
+int poisonFile(std::uint64_t bytes) {
+  static const int file = memfd_create("poison", MFD_CLOEXEC);
+  static std::uint64_t filled = 0;
+  if (bytes > filled) {
+    require(ftruncate(file, kChunkBytes) == 0, "host-memory", {"cannot make a file"});
+    std::byte *start = map(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file);
+    poison({start + filled, start + bytes});
+    munmap(start, bytes);
+    filled = bytes;
+  }
   return file;
 }
 
 /// Private views of one file, so that only the pages that are written cost anything.
 std::byte *mapPoison(std::uint64_t bytes) {
-  static const int file = makePoisonFile();
+  const int file = poisonFile(std::min(kAlignment + bytes, kChunkBytes));
   std::byte *start = reserve(bytes);
   for (std::uint64_t offset = 0; offset < paddedSize(bytes); offset += kChunkBytes)
     map(start + offset, kChunkBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file);

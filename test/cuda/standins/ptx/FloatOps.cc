@@ -20,14 +20,18 @@ Word onSingles(Inputs x) {
   return asWord(x.instruction.saturates ? saturated(result) : result);
 }
 
-/// For f64, and for 16-bit floats alone or in pairs.
-Word onOthers(Inputs x, double (*function)(double, double, double)) {
+template <auto Function>
+Word onDoubles(Inputs x) {
+  return std::bit_cast<Word>(
+      Function(std::bit_cast<double>(x.a), std::bit_cast<double>(x.b), std::bit_cast<double>(x.c)));
+}
+
+/// Alone or in pairs.
+[[gnu::noinline]] Word onHalves(Inputs x, double (*function)(double, double, double)) {
   const auto compute = [&](unsigned shift) {
     return function(realOf(x.a >> shift, x.type, false), realOf(x.b >> shift, x.type, false),
                     realOf(x.c >> shift, x.type, false));
   };
-  if (x.type.bits == 64)
-    return std::bit_cast<Word>(compute(0));
   const Word second = x.type.isPair ? narrow(compute(16), x.type.half()) : 0;
   return second << 16 | narrow(compute(0), x.type.half());
 }
@@ -36,8 +40,10 @@ template <auto Function>
 void arithmetic(const Instruction &instruction, Warp &warp, Lanes lanes) {
   if (instruction.type.bits == 32)
     lanewise<onSingles<Function>>(instruction, warp, lanes);
+  else if (instruction.type.bits == 64)
+    lanewise<onDoubles<Function>>(instruction, warp, lanes);
   else
-    lanewise<[](Inputs x) { return onOthers(x, Function); }>(instruction, warp, lanes);
+    lanewise<[](Inputs x) { return onHalves(x, Function); }>(instruction, warp, lanes);
 }
 
 template <unsigned Inputs>

@@ -47,7 +47,8 @@ unsigned outcomeOf(T a, T b) {
   return a < b ? Less : a == b ? Equal : a > b ? Greater : Unordered;
 }
 
-bool holds(const Instruction &instruction, Type type, Word a, Word b) {
+[[gnu::always_inline]] inline bool holds(const Instruction &instruction, Type type, Word a,
+                                         Word b) {
   if (type.isFloat())
     return instruction.mode &
            outcomeOf(realOf(a, type, instruction.flushes), realOf(b, type, instruction.flushes));

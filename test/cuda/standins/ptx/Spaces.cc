@@ -3,6 +3,7 @@
 #include "test/cuda/standins/core/Poison.h"
 
 #include <cstring>
+#include <deque>
 
 namespace dtc::standin::ptx {
 namespace {
@@ -76,7 +77,7 @@ std::byte *Spaces::access(const Warp &warp, unsigned lane, Space space, Range ra
   return isSpoiled ? spoiled.data() : place.data;
 }
 
-inline Spaces::Place Spaces::locate(const Request &request) {
+[[gnu::always_inline]] inline Spaces::Place Spaces::locate(const Request &request) {
   const Range range = request.range;
   if (request.space == Space::Global)
     return locateGlobal(request);
@@ -110,7 +111,7 @@ inline Spaces::Place Spaces::locateGlobal(const Request &request) {
   return {cached.data + (address - cached.range.begin), cached.cells + address % kPageBytes};
 }
 
-void Spaces::cachePage(const Request &request, CachedPage &cached) {
+[[gnu::noinline]] void Spaces::cachePage(const Request &request, CachedPage &cached) {
   const Allocation *allocation = memory.find(request.range);
   if (spaceOfGeneric(request.range.begin) != Space::Global || (allocation && !allocation->isMapped))
     fail(request, "address-space", {"which is not in that space"});
@@ -120,11 +121,18 @@ void Spaces::cachePage(const Request &request, CachedPage &cached) {
   const Address begin = std::max(start, allocation->range.begin);
   cached.range = {begin, std::min(start + kPageBytes, allocation->range.end()) - begin};
   cached.data = memory.bytesAt(cached.range);
-  cached.cells = pages[start].data();
+  // Kept between launches: fresh memory costs more than a small kernel does.
+  static auto &pool = *new std::deque<Page>;
+  Page *&page = pages[start];
+  if (!page) {
+    page = pages.size() > pool.size() ? &pool.emplace_back() : &pool[pages.size() - 1];
+    page->fill({});
+  }
+  cached.cells = page->data();
 }
 
-inline Spaces::Cell Spaces::update(const Request &request, Cell cell, bool changesNothing,
-                                   bool &isSpoiled) const {
+[[gnu::always_inline]] inline Spaces::Cell
+Spaces::update(const Request &request, Cell cell, bool changesNothing, bool &isSpoiled) const {
   const auto distanceOf = [&](Stamp stamp) {
     return ordering.distance(stamp, request.warp.index, request.lane);
   };
@@ -183,7 +191,8 @@ void Spaces::report(Footprint &footprint) const {
   const auto useOf = [&](const Cell &cell) {
     return cell.writer ? &footprint.written : cell.reader ? &footprint.read : nullptr;
   };
-  for (const auto &[start, cells] : pages) {
+  for (const auto &[start, page] : pages) {
+    const Page &cells = *page;
     for (std::uint64_t i = 0, end = 0; i < kPageBytes; i = end) {
       Ranges *use = useOf(cells[i]);
       while (end < kPageBytes && useOf(cells[end]) == use)

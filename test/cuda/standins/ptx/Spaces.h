@@ -87,7 +87,7 @@ private:
   std::vector<std::byte> shared;
   std::vector<Cell> sharedCells;
 
-  std::map<Address, Page> pages;
+  std::map<Address, Page *> pages;
   std::array<CachedPage, 256> cache;
 };
 
