@@ -94,7 +94,7 @@ void Partitioner::wish(Operation *op) {
         wishes.try_emplace(region.front().back().getOperand(index), *split);
     else if (const auto rule = shardingOf(op, op->getNumOperands() + index, *split, options.ranks))
       for (auto [operand, piece] : llvm::zip(op->getOperands(), rule->splits))
-        if (piece)
+        if (piece && !hasRows(shapeOf(operand)))
           wishes.try_emplace(operand, *piece);
   }
   if (isa<IfOp>(op))
@@ -146,13 +146,16 @@ bool Partitioner::isSplitBySequence(Value value) const {
 }
 
 std::optional<Sharding> Partitioner::chooseSharding(Operation *op) const {
+  const auto sizeOf = [](Value value) {
+    return static_cast<double>(countElements(shapeOf(value)));
+  };
   // Positions are split only to be gathered again where the real work starts.
   const auto costOf = [&](const Sharding &sharding) {
-    double cost = 0;
+    const bool missesWish = sharding.pending && wishFor(op->getResult(0));
+    double cost = missesWish ? sizeOf(op->getResult(0)) : 0;
     for (auto [operand, split] : llvm::zip(op->getOperands(), sharding.splits))
       if (placements[operand].isSplit() && placements[operand] != Placement::of(split))
-        cost +=
-            isSplitBySequence(operand) ? 0.5 : static_cast<double>(countElements(shapeOf(operand)));
+        cost += isSplitBySequence(operand) ? 0.5 : sizeOf(operand);
     return cost;
   };
   std::optional<Sharding> best;
@@ -253,6 +256,10 @@ void Partitioner::place(RunOp run) {
 void Partitioner::placeFragment(func::FuncOp fragment, RunOp run) {
   for (auto [argument, operand] : llvm::zip(fragment.getArguments(), run.getInputs()))
     placements.set(argument, placements[operand]);
+  for (auto [returned, result] : llvm::zip(returnOf(fragment)->getOperands(), run.getResults()))
+    if (const std::optional<Split> split = wishFor(result))
+      wishes.try_emplace(returned, *split);
+  wish(fragment.front());
   place(fragment.front());
   for (auto [returned, result] : llvm::zip(returnOf(fragment)->getOpOperands(), run.getResults())) {
     const Placement placement = placements[returned.get()];

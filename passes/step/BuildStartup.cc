@@ -60,7 +60,7 @@ struct BuildStartup : impl::BuildStartupPassBase<BuildStartup> {
     }
     func::FuncOp startup = addFunction(symbols, kStartupFunction, module.getLoc());
     const auto states = llvm::filter_to_vector(module.getOps<StateOp>(), [](StateOp state) {
-      return !isa<LoadedAttr>(state.getInitial());
+      return !isa<LoadedAttr, CoordinateAttr>(state.getInitial());
     });
     if (states.empty())
       return;
