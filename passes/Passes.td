@@ -156,7 +156,11 @@ def LocalizePass : Dtc_Pass<"localize"> {
 
 def BucketReductionsPass : Dtc_Pass<"bucket-reductions"> {
   let summary = "Merges all-reduces into buckets, each started as soon as its tensors are ready";
-  let description = "Runs after `dtc-inline-fragments`, so a bucket can start in mid-backward.";
+  let description = [{
+    Runs after `dtc-inline-fragments`, so a bucket can start in mid-backward. The norms of several
+    tensors are computed ahead of their updates, to share a message. All-reduces that have a slot, or
+    that join pipeline stages, stay as they are.
+  }];
   let options = [Option<"bytes", "bytes", "int64_t", "16 << 20",
                         "The size at which a bucket is closed">];
 }
@@ -193,7 +197,8 @@ def BufferizePass : Dtc_ExecPass<"bufferize"> {
   let description = [{
     Producers write straight into states, buckets and concatenations, and over operands that die.
     A copy is made only where that would be wrong, or where a library cannot take a layout. Each
-    collective is waited for just before its result is first used.
+    collective is waited for just before its result is first used or its operand is overwritten. An
+    exchange, gather or reduce-scatter also ends before the next of its kind starts.
   }];
 }
 

@@ -157,6 +157,7 @@ def test_print_shows_one_entry_point(tmp_path: Path) -> None:
     main = dtc("compile", path, "--print", "main", "--rank", "1").stdout
     assert ("@startup" in startup, "@step(" in startup) == (True, False)
     assert ("@startup" in main, "@step(" in main, "all_reduce" in main) == (False, True, True)
+    assert main.startswith("// rank 1 of 2: data 1\n")
     assert "no rank 2" in dtc("compile", path, "--print", "main", "--rank", "2", status=2).stderr
 
 

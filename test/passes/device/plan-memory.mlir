@@ -8,8 +8,10 @@
 
 !line = memref<16xf32>
 
-// CHECK: exec.arena_bytes = 320
+// CHECK: exec.arena_bytes = 384 : i64, exec.host_offset = 320
 module attributes {train.batch_size = 1, dist.mesh = {data = 2}} {
+  // CHECK: @offloaded host {exec.offset = 320
+  train.state optimizer @offloaded host : tensor<2xf32> = 0.0
   // CHECK: @w {exec.offset = 0
   train.state parameter @w : tensor<2xf32> = 0.0
   // CHECK: @x {{.*}}exec.offset = 64
