@@ -1,6 +1,8 @@
 dtc_tablegen(dtc_passes_generated Passes.td Passes.h.inc "-gen-pass-decls -name=Dtc")
 dtc_tablegen(dtc_segments_generated distribute/Segments.td Segments.h.inc
   "-gen-pass-decls -name=Segment")
+dtc_tablegen(dtc_stages_generated pipeline/Stages.td pipeline/Stages.h.inc
+  "-gen-pass-decls -name=Stage")
 dtc_tablegen(dtc_verify_generated verify/Verify.td verify/Verify.h.inc
   "-gen-pass-decls -name=Verify")
 
@@ -31,12 +33,21 @@ dtc_mlir_library(dtc_passes
     distribute/DataParallel.cc
     distribute/FormSegments.cc
     distribute/Localize.cc
-    distribute/ScheduleMicroBatches.cc
     distribute/Timeline.cc
     model/BoundIndices.cc
     model/CheckModel.cc
     model/Freeze.cc
     model/KeyRandomness.cc
+    pipeline/AssignStages.cc
+    pipeline/Balance.cc
+    pipeline/Messages.cc
+    pipeline/Needs.cc
+    pipeline/PartFragments.cc
+    pipeline/Repeater.cc
+    pipeline/Schedule.cc
+    pipeline/ScheduleMicroBatches.cc
+    pipeline/SplitStages.cc
+    pipeline/Units.cc
     precision/Amp.cc
     precision/CastInsertion.cc
     precision/Casts.cc
@@ -71,6 +82,7 @@ dtc_mlir_library(dtc_passes
     step/Regularize.cc
     step/ReverseSweep.cc
     support/Functions.cc
+    support/OpFacts.cc
     support/Regions.cc
     support/StepEditor.cc
     support/StepParts.cc

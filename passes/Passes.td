@@ -138,8 +138,12 @@ def DataParallelPass : Dtc_Pass<"data-parallel"> {
 def ScheduleMicroBatchesPass : Dtc_Pass<"schedule-micro-batches"> {
   let summary = "Runs the fragments once for each micro-batch slot";
   let description = [{
-    A slot's fragments all run before the next slot's, so activations take the memory of one
-    micro-batch. Slots after the first run copies of the fragments that add to running sums.
+    On one stage a slot's fragments all run before the next slot's, so activations take the memory
+    of one micro-batch. Several stages follow the schedule that `dtc-split-stages` has named, and
+    exchange what they have made in one order that all agree on.
+
+    Slots after the first run copies of the fragments that add to running sums. Ops that feed a run
+    from states alone, or lie between it and a total, are repeated with it.
   }];
   let options = [Option<"size", "size", "int64_t", "0",
                         "Rows in a micro-batch; 0 gives each replica just one">];

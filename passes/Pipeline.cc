@@ -3,6 +3,7 @@
 #include "passes/Passes.h"
 #include "passes/distribute/Segments.h"
 #include "passes/partition/Passes.h"
+#include "passes/pipeline/Stages.h"
 #include "passes/recompute/Recompute.h"
 #include "passes/verify/Verify.h"
 
@@ -36,6 +37,8 @@ void buildGradients(OpPassManager &passes, const PipelineSettings &job) {
                                   .black = llvm::to_vector(amp->blackList),
                                   .blackValues = llvm::to_vector(amp->blackValueNames),
                                   .guard = amp->useGuard}));
+  // After amp, so that a cut changes no op's precision.
+  passes.addPass(createAssignStagesPass({.stages = job.stages, .chunks = job.pipelining.chunks}));
 
   passes.addPass(createBuildStepPass({.batchSize = job.batchSize}));
   if (scalesLoss(job.amp))
@@ -130,6 +133,8 @@ void buildDistribution(OpPassManager &passes, const PipelineSettings &job) {
   }
   passes.addPass(createDataParallelPass({.replicas = job.replicas}));
   passes.addPass(createLocalizePass());
+  if (job.stages != 1)
+    passes.addPass(createSplitStagesPass({.stages = job.stages, .schedule = job.pipelining.mode}));
   if (const auto &sharding = job.sharding) {
     passes.addPass(createShardPass(
         {.stage = sharding->stage, .degree = sharding->degree, .offload = sharding->offload}));
@@ -139,7 +144,8 @@ void buildDistribution(OpPassManager &passes, const PipelineSettings &job) {
 }
 
 /// From a placed step to one rank's commands.
-void buildLowering(OpPassManager &passes, const PipelineSettings &job) {
+void buildLowering(OpPassManager &root, const PipelineSettings &job) {
+  OpPassManager &passes = job.stages == 1 ? root : root.nest<ModuleOp>();
   passes.addPass(createLocalizePass());
   // Everything costly works on fragments, before they are inlined once per slot. CSE thereby also
   // stays within forward or backward, and never chooses to keep what backward meant to recompute.
@@ -278,6 +284,7 @@ void registerPassesAndPipelines() {
   registerDtcPasses();
   registerPartitionPasses();
   registerSegmentPasses();
+  registerStagePasses();
   registerVerifyPasses();
   PassPipelineRegistration<Options>("dtc-training-step", "From a model to its serial training step",
                                     [](OpPassManager &passes, const Options &options) {

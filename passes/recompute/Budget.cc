@@ -2,6 +2,7 @@
 
 #include "passes/recompute/Budget.h"
 
+#include "dialects/dist/Dist.h"
 #include "dialects/exec/Exec.h"
 #include "passes/analysis/BatchLayout.h"
 #include "passes/recompute/Ladder.h"
@@ -89,11 +90,15 @@ private:
     applyPlan(*Fragments::find(*copy), translate(plan, mapping), offload);
     if (failed(rest.run(*copy)))
       return failure();
-    const auto bytes = copy.get()->getAttrOfType<IntegerAttr>(exec::kArenaBytesAttr);
-    if (!bytes)
-      return emitError(copy->getLoc(), "a memory budget needs a pipeline that plans memory");
+    uint64_t largest = 0;
+    for (const ModuleOp stage : dist::stagesOf(*copy)) {
+      const auto bytes = stage->getAttrOfType<IntegerAttr>(exec::kArenaBytesAttr);
+      if (!bytes)
+        return emitError(copy->getLoc(), "a memory budget needs a pipeline that plans memory");
+      largest = std::max(largest, bytes.getValue().getZExtValue());
+    }
     rows = BatchLayout::of(*copy)->microBatchSize;
-    return bytes.getValue().getZExtValue();
+    return largest;
   }
 
   Fragments fragments;

@@ -3,7 +3,6 @@
 #include "passes/recompute/Plan.h"
 
 #include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -15,20 +14,6 @@ constexpr size_t kMaxNamesListed = 8;
 
 /// The op that ends a segment, by the name of its value or layer.
 using Cuts = llvm::MapVector<StringRef, Operation *>;
-
-StringRef labelOf(Operation *op, StringRef attribute) {
-  auto label = op->getAttrOfType<StringAttr>(attribute);
-  return label ? label.getValue() : StringRef();
-}
-
-/// A scope up to its first number, so that `layers.3.attention` is part of `layers.3`.
-StringRef layerOf(Operation *op) {
-  const StringRef scope = labelOf(op, kScopeAttr);
-  for (const StringRef part : llvm::split(scope, '.'))
-    if (!part.empty() && llvm::all_of(part, llvm::isDigit))
-      return scope.take_front(part.end() - scope.begin());
-  return scope;
-}
 
 /// The last op with each label. A loop or branch stands for the ops within it.
 Cuts lastOps(Block &block, function_ref<StringRef(Operation *)> label) {
@@ -42,7 +27,10 @@ Cuts lastOps(Block &block, function_ref<StringRef(Operation *)> label) {
 }
 
 Cuts namedOps(Block &block) {
-  return lastOps(block, [](Operation *op) { return labelOf(op, kNameAttr); });
+  return lastOps(block, [](Operation *op) {
+    const auto name = op->getAttrOfType<StringAttr>(kNameAttr);
+    return name ? name.getValue() : StringRef();
+  });
 }
 
 Plan planSegments(Block &block, const Cuts &cuts) {
@@ -57,6 +45,8 @@ Plan planSegments(Block &block, const Cuts &cuts) {
       if (const Value source = sourceOf(input);
           !isFree(source) && segmentOf.lookup(source.getDefiningOp()) != segment)
         plan.kept.insert(source);
+    if (isa<HandoffOp>(op))
+      plan.kept.insert(op.getResult(0));
     segment += isEnd.count(&op);
   }
 

@@ -1,8 +1,6 @@
 #include "passes/recompute/Fragments.h"
 
-#include "passes/precision/Casts.h"
 #include "passes/support/Functions.h"
-#include "passes/support/Regions.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -49,26 +47,16 @@ void Fragments::setSaved(ValueRange values) {
   std::exchange(forwardRun, first).erase();
 }
 
-llvm::SetVector<Value> inputsOf(Operation *op) {
-  llvm::SetVector<Value> inputs = capturedBy(op);
-  inputs.insert_range(op->getOperands());
-  return inputs;
-}
-
 Value sourceOf(Value value) {
   while (value.getDefiningOp() && value.getDefiningOp()->hasTrait<View>())
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }
 
-bool isFree(Value value) {
-  Operation *op = value.getDefiningOp();
-  return op && (op->getNumOperands() == 0 || op->hasTrait<View>() || isCheapCast(op));
-}
-
 bool isAlwaysKept(Value value) {
   const bool isKeys = typeOf(value).getElementType().isInteger(64) && !hasRows(shapeOf(value));
-  return !isFree(value) && (isa<BlockArgument>(value) || rankOf(value) == 0 || isKeys);
+  return !isFree(value) && (isa<BlockArgument>(value) || rankOf(value) == 0 || isKeys ||
+                            value.getDefiningOp<HandoffOp>());
 }
 
 } // namespace dtc::recompute

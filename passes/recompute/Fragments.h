@@ -1,7 +1,8 @@
 // Forward and backward, as recomputation sees them.
 #pragma once
 
-#include "dialects/train/Train.h"
+#include "passes/support/OpFacts.h"
+#include "passes/support/Regions.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -23,16 +24,11 @@ struct Fragments {
   void setSaved(mlir::ValueRange values);
 };
 
-/// The values of the op's own block that it or its regions use.
-llvm::SetVector<mlir::Value> inputsOf(mlir::Operation *op);
-
 /// The value whose memory this one is a view of, or itself.
 mlir::Value sourceOf(mlir::Value value);
 
-/// Whether a value takes neither time nor memory to make again: a read, a constant or a view.
-bool isFree(mlir::Value value);
-
-/// Whether a value is never recomputed, whatever the plan: an argument, a scalar or random keys.
+/// Whether a value is never recomputed, whatever the plan: an argument, a scalar, random keys, or
+/// what another part of a pipeline has handed off.
 bool isAlwaysKept(mlir::Value value);
 
 } // namespace dtc::recompute

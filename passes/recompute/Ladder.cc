@@ -20,20 +20,6 @@ double elementsOf(Value value, int64_t rows) {
   return static_cast<double>(countElements(shapeOf(value), rows));
 }
 
-/// Roughly in floating-point operations. Loops make all their trips, and branches go both ways.
-double costOf(Operation *op, int64_t rows) {
-  if (auto costly = dyn_cast<Costly>(op))
-    return costly.countFlops(rows);
-  if (op->getNumRegions() == 0)
-    return isFree(op->getResult(0)) ? 0 : elementsOf(op->getResult(0), rows);
-  double cost = 0;
-  for (Region &region : op->getRegions())
-    for (Operation &inner : region.front().without_terminator())
-      cost += costOf(&inner, rows);
-  auto loop = dyn_cast<WhileOp>(op);
-  return loop ? cost * static_cast<double>(loop.getMaxTrips()) : cost;
-}
-
 /// What backward takes, and what several ops use. Backward may not need the latter, such as a
 /// residual stream, but to keep it is what cuts a segment short.
 DenseSet<Value> valuesWorthKeeping(Fragments fragments) {

@@ -19,6 +19,12 @@ SetVector<Value> capturedBy(Operation *op) {
   return captured;
 }
 
+SetVector<Value> inputsOf(Operation *op) {
+  SetVector<Value> inputs = capturedBy(op);
+  inputs.insert_range(op->getOperands());
+  return inputs;
+}
+
 SetVector<Operation *> sourcesOf(Value result) {
   SetVector<Operation *> sources;
   sources.insert(result.getDefiningOp());

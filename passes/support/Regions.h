@@ -13,6 +13,9 @@ llvm::SmallVector<mlir::Block *> blocksWithin(mlir::Block &block);
 /// The values from outside that the op's regions use.
 llvm::SetVector<mlir::Value> capturedBy(mlir::Operation *op);
 
+/// The values of the op's own block, or from around it, that it or its regions use.
+llvm::SetVector<mlir::Value> inputsOf(mlir::Operation *op);
+
 /// The ops that a result is computed from, its own first, through loops and branches too.
 llvm::SetVector<mlir::Operation *> sourcesOf(mlir::Value result);
 

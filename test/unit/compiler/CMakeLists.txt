@@ -1,3 +1,5 @@
 dtc_unit_tests(dtc-compiler-tests
   SOURCES ApiTest.cc ControlFlowTest.cc JobTest.cc LayoutTest.cc ModelTest.cc StrategyTest.cc
   LINK dtc_compiler dtc_runtime)
+
+dtc_unit_tests(dtc-schedule-tests SOURCES ScheduleTest.cc LINK dtc_mlir dtc_passes)

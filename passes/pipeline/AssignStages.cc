@@ -1,0 +1,85 @@
+#include "passes/pipeline/Balance.h"
+#include "passes/pipeline/Stages.h"
+#include "passes/pipeline/Units.h"
+#include "passes/support/Functions.h"
+#include "passes/support/OpFacts.h"
+
+using namespace mlir;
+using namespace dtc::train;
+using namespace dtc::pipeline;
+
+namespace dtc {
+
+#define GEN_PASS_DEF_ASSIGNSTAGESPASS
+#include "passes/pipeline/Stages.h.inc"
+
+namespace {
+
+constexpr int64_t kMaxParts = 4096;
+
+using Parts = llvm::MapVector<Operation *, int64_t>;
+
+Parts balanceUnits(Units units, int64_t parts) {
+  std::vector<double> costs(units.count);
+  for (const auto &[op, unit] : units.unitOf)
+    costs[unit] += costOf(op, /*rows=*/1);
+  const std::vector<int64_t> partOfUnit = balance(costs, parts);
+  for (auto &[op, unit] : units.unitOf)
+    unit = partOfUnit[unit];
+  return std::move(units.unitOf);
+}
+
+Value handOff(Value value, int64_t from, int64_t to, Operation *user) {
+  return OpBuilder(user).create<HandoffOp>(value.getLoc(), value, from, to);
+}
+
+/// A value that skips parts goes straight to each one that uses it.
+void insertHandoffs(const Parts &partOf) {
+  DenseMap<std::pair<Value, int64_t>, Value> handoffs;
+  for (const auto &[op, part] : partOf) {
+    op->walk([&](Operation *user) {
+      for (OpOperand &operand : user->getOpOperands()) {
+        const auto *source = partOf.find(operand.get().getDefiningOp());
+        if (source == partOf.end() || source->second == part)
+          continue;
+        Value &handoff = handoffs[{operand.get(), part}];
+        if (!handoff)
+          handoff = handOff(operand.get(), source->second, part, op);
+        operand.set(handoff);
+      }
+    });
+  }
+}
+
+struct AssignStages : impl::AssignStagesPassBase<AssignStages> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    auto model = findFunction(getOperation(), kModelFunction);
+    if (failed(model) || failed(checkOptions()) || (stages > 1 && failed(cut(*model))))
+      return signalPassFailure();
+    getOperation().walk([](Operation *op) { op->removeAttr(kStageAttr); });
+  }
+
+  LogicalResult checkOptions() {
+    if (stages >= 1 && chunks >= 1 && chunks <= kMaxParts / stages)
+      return success();
+    return emitError(getOperation().getLoc())
+           << "parallel.pipeline times chunks must lie between 1 and " << kMaxParts;
+  }
+
+  LogicalResult cut(func::FuncOp model) {
+    eraseDeadOps(model);
+    FailureOr<Units> units = findUnits(model, stages, chunks);
+    if (failed(units))
+      return failure();
+    const int64_t last = stages * chunks - 1;
+    insertHandoffs(balanceUnits(std::move(*units), last + 1));
+    OpOperand &loss = returnOf(model)->getOpOperand(0);
+    loss.set(handOff(loss.get(), last, last, loss.getOwner()));
+    return success();
+  }
+};
+
+} // namespace
+} // namespace dtc

@@ -1,0 +1,17 @@
+// What passes ask of an op when they choose where to cut a model.
+#pragma once
+
+#include "dialects/train/Train.h"
+
+namespace dtc {
+
+/// The op's scope up to its first number, so that `layers.3.attention` is part of `layers.3`.
+llvm::StringRef layerOf(mlir::Operation *op);
+
+/// Whether a value takes neither time nor memory to make again: a read, a constant or a view.
+bool isFree(mlir::Value value);
+
+/// Roughly in floating-point operations. Loops make all their trips, and branches go both ways.
+double costOf(mlir::Operation *op, int64_t rows);
+
+} // namespace dtc
