@@ -3,7 +3,7 @@
 
 #include "passes/device/FusionGroups.h"
 
-#include "dialects/train/Train.h"
+#include "dialects/dist/Dist.h"
 
 #include <deque>
 
@@ -28,6 +28,12 @@ ArrayRef<int64_t> domainOf(Operation *op) {
 bool isCompletedLast(Value value) {
   auto reduce = value.getDefiningOp<ReduceOp>();
   return reduce && reduce.getForm() != ReduceOp::Form::WithinLines;
+}
+
+/// Scalars that need not share a kernel do so all the same, unless they go into an all-reduce. That
+/// would chain it to the one before, and the two could not share a bucket.
+bool joinsAnyScalars(Operation *op) {
+  return domainOf(op).empty() && llvm::none_of(op->getUsers(), llvm::IsaPred<dist::AllReduceOp>);
 }
 
 struct Group {
@@ -140,7 +146,7 @@ private:
       if (Group *reader = groupOf.lookup(readers.lookup(operand));
           reader && reader->domain == domain)
         consider(reader);
-    if (!chosen && domain.empty())
+    if (!chosen && joinsAnyScalars(op))
       consider(lastScalarGroup);
     return chosen ? *chosen : groups.emplace_back(Group{.domain = domain});
   }
@@ -161,7 +167,7 @@ private:
     if (!group.open)
       return;
     group.members.anchor = op;
-    if (group.domain.empty())
+    if (group.domain.empty() && joinsAnyScalars(op))
       lastScalarGroup = &group;
     for (const Value operand : op->getOperands())
       if (!operand.getDefiningOp<BroadcastOp>() && !operand.getDefiningOp<IotaOp>() &&
