@@ -68,6 +68,17 @@ def test_lowering_keeps_the_meaning(seed, tmp_path):
     check(seed, tmp_path, [*passes, "--dtc-check-meaning=pipeline=dtc-lower"])
 
 
+@pytest.mark.parametrize("seed", SEEDS[::6])
+def test_segments_keep_the_meaning(seed, tmp_path):
+    draw = random.Random(-seed)
+    replicas, degree = draw.choice([(2, 2), (3, 3), (4, 2)])
+    stage, size = draw.randint(1, 3), draw.choice([1, 100, 1000])
+    *placed, schedule = training_step(seed, replicas)
+    shard = ["--dtc-localize", f"--dtc-shard=stage={stage} degree={degree}", "--dtc-localize"]
+    lower = f"--dtc-check-meaning=pipeline=dtc-lower{{zero={stage} segment-bytes={size}}}"
+    check(seed, tmp_path, [*placed, *shard, schedule, lower])
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_compiled_code_agrees(seed, tmp_path):
     check(seed, tmp_path, [*training_step(seed, replicas=1), "--dtc-check-compiled"])
