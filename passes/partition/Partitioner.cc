@@ -127,6 +127,10 @@ void Partitioner::place(Block &block) {
 
 void Partitioner::settle(OpOperand &operand) {
   const Value value = operand.get();
+  // Gathering a whole parameter's gradient costs less than gathering all that its update makes.
+  if (options.intoFragments && placements[value].isSplit() && value.getDefiningOp<TotalOp>() &&
+      !wishFor(value))
+    return placements.reshard(operand, {});
   if (!placements[value].isPartial())
     return;
   if (const Value sum = placements.findSum(value))
