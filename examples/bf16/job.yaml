@@ -4,7 +4,7 @@
 #   build/bin/dtc train examples/bf16/job.yaml --out runs/o2 --set strategy.amp.level=O2
 #
 # O1 rounds its fp32 parameters before each use, and O2 stores that same rounding of its master
-# weights. So `dtc export` gives the same bits for both runs.
+# weights. So `dtc export` gives the same bits for both runs, also with `--set strategy.sharding=true`.
 model:
   mlp: {sizes: [1000, 1000, 1000, 10], activation: relu, loss: mean}
 data: {tensors: rows.safetensors}

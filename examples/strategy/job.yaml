@@ -14,6 +14,9 @@
 #   --set 'strategy.adaptive_localsgd={init_k_steps: 1, begin_step: 1}'
 #   --set 'strategy.gradient_merge={k_steps: 2, avg: true}'
 #   --set strategy.asp=true
+#   --set 'strategy.sharding={sharding_degree: 2, sharding_segment_strategy: segment_broadcast_MB, segment_broadcast_MB: 0.2}'
+#
+# pipeline.yaml and boundary.yaml put the two ranks in a pipeline instead.
 #
 # To see what they do to a rank's program, replace `train` by `compile --print main --rank 1`.
 model: {ir: model.mlir}

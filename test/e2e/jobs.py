@@ -40,6 +40,11 @@ LLAMA = {
 }
 
 
+def zero(stage: int, **keys: object) -> Job:
+    """The strategy for a stage of ZeRO, where 0 is none."""
+    return {"sharding": {"stage": stage} | keys} if stage else {}
+
+
 def data_of(scratch: Path, **tensors: torch.Tensor) -> dict[str, Any]:
     save_file(tensors, scratch / "rows.safetensors")
     return {"tensors": str(scratch / "rows.safetensors"), "shuffle": False}

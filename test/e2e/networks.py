@@ -41,9 +41,13 @@ def mlp(settings: dict[str, Any], parameters: Tensors, batch: Tensors) -> torch.
 
 def strategy_example(parameters: Tensors, batch: Tensors) -> torch.Tensor:
     x = batch["x"].double()
-    for i in range(3):
+    for i in range(len(parameters) // 2):
         x = (x.tanh() if i > 0 else x) @ parameters[f"fc_{i}.w_0"] + parameters[f"fc_{i}.b_0"]
     return functional.cross_entropy(x, batch["y"])
+
+
+def boundary(parameters: Tensors, batch: Tensors) -> torch.Tensor:
+    return (batch["x"].double() @ parameters["fc_0.w_0"] @ parameters["fc_1.w_0"]).mean()
 
 
 def trips(parameters: Tensors, batch: Tensors) -> torch.Tensor:
@@ -67,6 +71,8 @@ def nested(parameters: Tensors, batch: Tensors) -> torch.Tensor:
 
 IR_MODELS = {
     "strategy/model.mlir": strategy_example,
+    "strategy/pipeline.mlir": strategy_example,
+    "strategy/boundary.mlir": boundary,
     "models/trips.mlir": trips,
     "models/nested.mlir": nested,
 }

@@ -6,7 +6,7 @@ import pytest
 import reference
 import torch
 from harness import Job, changed, failure, train
-from jobs import MODELS, SGD, check, data_of
+from jobs import MODELS, SGD, check, data_of, zero
 from safetensors.torch import save_file
 
 RECOMPUTE = {"recompute": {"checkpoints": ["after"]}}
@@ -30,8 +30,16 @@ def nested_job(scratch: Path) -> Job:
     return changed(job, train={"batch_size": 4})
 
 
-def test_ranks_have_trip_counts_of_their_own(tmp_path: Path) -> None:
-    check(looping_job("trips.mlir", "w", [1, 3, 0, 2], tmp_path), tmp_path)
+@pytest.mark.parametrize("stage", [0, 3])
+def test_ranks_have_trip_counts_of_their_own(stage: int, tmp_path: Path) -> None:
+    check(
+        looping_job("trips.mlir", "w", [1, 3, 0, 2], tmp_path) | {"strategy": zero(stage)}, tmp_path
+    )
+
+
+def test_tensor_ranks_communicate_inside_loops_and_branches(tmp_path: Path) -> None:
+    job = changed(nested_job(tmp_path), model={"split": {"w": 0, "v": 1}}, parallel={"tensor": 2})
+    check(job | {"strategy": zero(3)}, tmp_path)
 
 
 def test_loop_past_its_limit_stops_every_rank(tmp_path: Path) -> None:

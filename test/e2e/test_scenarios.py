@@ -1,5 +1,6 @@
-"""The strategy, loop and bf16 examples."""
+"""The strategy, FSDP, loop and bf16 examples."""
 
+import itertools
 import random
 import shlex
 from pathlib import Path
@@ -28,7 +29,7 @@ LOOP_LOSSES = [
 ]  # fmt: skip
 
 OPTIMIZERS = {"lars": ["momentum"], "dgc": ["momentum"], "lamb": ["adam", "adamw"]}
-RIVALS = [{"lars", "lamb", "dgc"}, {"dgc", "localsgd", "adaptive_localsgd"}]
+RIVALS = [{"lars", "lamb", "dgc"}, {"dgc", "localsgd", "adaptive_localsgd", "sharding"}]
 
 
 def suggestions() -> list[Job]:
@@ -42,23 +43,41 @@ def suggestions() -> list[Job]:
     return found
 
 
-@pytest.fixture(scope="module")
-def net(tmp_path_factory: pytest.TempPathFactory) -> Job:
-    """The strategy example, shortened, with first values that the reference can read."""
-    path = example_with_data("strategy", tmp_path_factory.mktemp("examples"))
+def shortened(path: Path, sizes: list[int], bias: bool = True) -> Job:
+    """A job of the strategy example, with first values that the reference can read."""
     torch.manual_seed(0)
     weights = {}
-    for i, shape in enumerate([(32, 64), (64, 256), (256, 2)]):
+    for i, shape in enumerate(itertools.pairwise(sizes)):
         weights[f"fc_{i}.w_0"] = torch.randn(shape) / shape[0] ** 0.5
-        weights[f"fc_{i}.b_0"] = torch.randn(shape[1]) / 10
-    save_file(weights, path.with_name("weights.safetensors"))
-    files = {"ir": "model.mlir", "weights": "weights.safetensors"}
+        if bias:
+            weights[f"fc_{i}.b_0"] = torch.randn(shape[1]) / 10
+    save_file(weights, path.with_suffix(".safetensors"))
+    job = yaml.safe_load(path.read_text())
     return changed(
-        yaml.safe_load(path.read_text()),
-        model={key: str(path.with_name(file)) for key, file in files.items()},
-        data={"tensors": str(path.with_name("rows.safetensors")), "shuffle": False},
+        job,
+        model={
+            "ir": str(path.with_name(job["model"]["ir"])),
+            "weights": str(path.with_suffix(".safetensors")),
+        },
+        data={"tensors": str(path.with_name(job["data"]["tensors"])), "shuffle": False},
         train={"steps": 8},
     )
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return example_with_data("strategy", tmp_path_factory.mktemp("examples"))
+
+
+@pytest.fixture(scope="module")
+def net(example: Path) -> Job:
+    return shortened(example, [32, 64, 256, 2])
+
+
+@pytest.fixture(scope="module")
+def pipeline_net(example: Path) -> Job:
+    job = shortened(example.with_name("pipeline.yaml"), [32, *6 * [64], 2])
+    return changed(job, train={"micro_batch_size": 2})
 
 
 def check_strategies(job: Job, scratch: Path) -> Run:
@@ -75,11 +94,35 @@ def check_strategies(job: Job, scratch: Path) -> Run:
     return run
 
 
+def with_sections(job: Job, **sections: Job) -> Job:
+    """A pipeline has one replica, which takes all four micro-batches."""
+    job = changed(job, **sections)
+    if "pipeline" not in job["strategy"]:
+        return job
+    fitted = {"gradient_merge": {"k_steps": 4}, "sharding": {"sharding_degree": 1}}
+    return changed(
+        job,
+        strategy={
+            name: job["strategy"][name] | fitted[name] for name in job["strategy"].keys() & fitted
+        },
+    )
+
+
 @pytest.mark.parametrize("sections", suggestions(), ids=lambda sections: min(sections["strategy"]))
-def test_each_strategy_alone(sections: Job, net: Job, tmp_path: Path) -> None:
+@pytest.mark.parametrize("model", ["net", "pipeline_net"])
+def test_each_strategy_alone(
+    model: str, sections: Job, request: pytest.FixtureRequest, tmp_path: Path
+) -> None:
     # DGC starts after step 128. Over many more steps, fp32 would break some near tie differently.
     steps = 131 if "dgc" in sections["strategy"] else 8
-    check_strategies(changed(net, train={"steps": steps}, **sections), tmp_path)
+    job = with_sections(request.getfixturevalue(model), train={"steps": steps}, **sections)
+    check_strategies(job, tmp_path)
+
+
+@pytest.mark.parametrize("strategy", [{}, {"amp": {"use_pure_fp16": True}}], ids=["fp32", "fp16"])
+def test_raw_product_crosses_stages(strategy: Job, example: Path, tmp_path: Path) -> None:
+    job = shortened(example.with_name("boundary.yaml"), [4, 8, 5], bias=False)
+    check_strategies(changed(job, strategy=strategy), tmp_path)
 
 
 def random_combination(net: Job, seed: int) -> Job:
@@ -99,12 +142,12 @@ def random_combination(net: Job, seed: int) -> Job:
         "name": chance.choice(fitting or ["momentum", "adam", "adamw"]),
         "clip": chance.choice([{}, {"global_norm": 0.5}, {"norm": 0.2}, {"value": 0.02}]),
     } | chance.choice([{}, {"weight_decay": 0.01}, {"l1": 0.001}])
-    return changed(net, strategy=strategy, optimizer=optimizer)
+    return with_sections(net, strategy=strategy, optimizer=optimizer)
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_strategies_combine(seed: int, net: Job, tmp_path: Path) -> None:
-    job = random_combination(net, seed)
+def test_strategies_combine(seed: int, net: Job, pipeline_net: Job, tmp_path: Path) -> None:
+    job = random_combination(pipeline_net if seed % 3 == 2 else net, seed)
     if any(len(rivals & job["strategy"].keys()) > 1 for rivals in RIVALS):
         assert "cannot be given with strategy." in failure(job, tmp_path)
     else:
@@ -133,12 +176,37 @@ def test_loop_example(tmp_path: Path) -> None:
     )
 
 
-def test_bf16_example_has_the_same_bits_at_both_levels(tmp_path: Path) -> None:
+@pytest.mark.parametrize("sharding", ["false", "true"])
+def test_bf16_example_has_the_same_bits_at_both_levels(sharding: str, tmp_path: Path) -> None:
     path = example_with_data("bf16", tmp_path)
     first, second, exact = (
-        train_file(path, tmp_path, "--set", f"strategy.amp={amp}")
+        train_file(
+            path, tmp_path, "--set", f"strategy.amp={amp}", "--set", f"strategy.sharding={sharding}"
+        )
         for amp in ("{level: O1}", "{level: O2}", "false")
     )
     reference.assert_identical(first, second)
     assert first.column("loss") != exact.column("loss")
     assert first.column("loss") == pytest.approx(exact.column("loss"), abs=1e-3)
+
+
+@pytest.mark.parametrize("amp", ["false", "{level: O1, main_grad: true}"], ids=["fp32", "O1"])
+def test_fsdp_example_has_the_same_losses_at_every_stage(amp: str, tmp_path: Path) -> None:
+    path = example_with_data("fsdp", tmp_path)
+
+    def run(*settings: str) -> Run:
+        flags = (word for key in (f"strategy.amp={amp}", *settings) for word in ("--set", key))
+        return train_file(path, tmp_path, *flags)
+
+    full = run()
+    others = [
+        run(f"strategy.sharding={sharding}", "checkpoint=false")
+        for sharding in ("{level: p_g_os}", "{stage: 2}", "{stage: 1}", "false")
+    ]
+    assert len(set(full.column("loss"))) == 20
+    assert all(other.column("loss") == full.column("loss") for other in others)
+    assert full.planned_bytes() == others[0].planned_bytes() < others[-1].planned_bytes()
+
+    first = run("train.steps=1", "optimizer.learning_rate=0", "parallel.data=1").parameters()
+    for name, value in full.parameters().items():
+        assert value.equal(first[name]) == name.startswith("layers.1."), name

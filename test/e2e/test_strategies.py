@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import reference
 import torch
-from harness import Job, changed, dtc, failure, train, train_file, write_job
-from jobs import ADAMW, GPT2, MODELS, MOMENTUM, SGD, check, data_of, language_job, mlp_job
+from harness import Job, Run, changed, dtc, failure, train, train_file, write_job
+from jobs import ADAMW, GPT2, MODELS, MOMENTUM, SGD, check, data_of, language_job, mlp_job, zero
 from safetensors.torch import load_file, save_file
 
 TWO_RANKS = {"data": 2}
@@ -83,19 +83,24 @@ def test_localsgd_period_counts_updates(strategy: Job, synced: list[int], tmp_pa
 
 
 @pytest.mark.parametrize("level", ["O1", "O2"])
-def test_sparsity_keeps_its_places_under_amp(level: str, tmp_path: Path) -> None:
+def test_sparsity_keeps_its_places_through_a_resume(level: str, tmp_path: Path) -> None:
     job = changed(
         mlp_job(tmp_path),
         train={"steps": 10},
         optimizer=ADAMW,
         parallel=TWO_RANKS,
-        strategy={"asp": True, "amp": {"level": level}},
+        strategy={"asp": True, "amp": {"level": level}} | zero(2),
     )
-    run = train(job, tmp_path)
+    first = reference.run(job).first_parameters
+    run = Run(tmp_path / "run")
+    for steps in (5, 10):
+        path = write_job(changed(job, train={"steps": steps}), tmp_path)
+        dtc("train", path, "--out", run.folder, "--resume")
+        dtc("export", run.folder, "--to", tmp_path / f"after-{steps}")
+        parameters = load_file(tmp_path / f"after-{steps}" / "model.safetensors")
+        for name, pruned in first.items():
+            assert parameters[name].eq(0).equal(pruned.eq(0)), name
     reference.assert_near(run, job, 0.1)
-    parameters = run.parameters()
-    for name, pruned in reference.run(job).first_parameters.items():
-        assert parameters[name].eq(0).equal(pruned.eq(0)), name
     assert parameters["layers.1.weight"].reshape(-1, 4).count_nonzero(1).eq(2).all()
 
 
@@ -124,15 +129,15 @@ def test_masks_differ_between_layers_micro_batches_and_steps(tmp_path: Path) -> 
         assert counts.eq(kept).double().mean().item() == pytest.approx(chance, abs=0.03)
 
 
-@pytest.mark.parametrize("level", ["O1", "O2"])
-def test_overflow_on_one_rank_skips_the_step_on_all(level: str, tmp_path: Path) -> None:
+@pytest.mark.parametrize(("level", "stage"), [("O1", 0), ("O2", 0), ("O1", 2), ("O2", 3)])
+def test_overflow_on_one_rank_skips_the_step_on_all(level: str, stage: int, tmp_path: Path) -> None:
     torch.manual_seed(0)
     weight, x = torch.randn(1, 8), torch.randn(8, 8)
     x[3, 5] = 1000
     amp = {"level": level, "init_loss_scaling": 1024, "decr_every_n_nan_or_inf": 1}
     job = layer_job(weight, x, tmp_path) | {
         "optimizer": ADAMW | {"name": "adam"},
-        "strategy": {"amp": amp | {"decr_ratio": 0.5}},
+        "strategy": {"amp": amp | {"decr_ratio": 0.5}} | zero(stage),
     }
     run = train(job, tmp_path)
     assert run.column("skipped") == [False, True, False, False]

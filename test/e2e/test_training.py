@@ -7,7 +7,7 @@ import pytest
 import reference
 import torch
 from harness import changed, failure, train
-from jobs import ADAMW, MOMENTUM, SGD, check, data_of, mlp_job
+from jobs import ADAMW, MOMENTUM, SGD, check, data_of, mlp_job, zero
 from safetensors.torch import load_file, save_file
 
 OPTIMIZERS = {
@@ -79,8 +79,9 @@ def test_short_last_batch_neither_repeats_nor_drops_a_row(tmp_path: Path) -> Non
     assert check(job, tmp_path).column("epoch") == [1, 1, 2, 2]
 
 
-def test_unused_parameter_is_not_decayed(tmp_path: Path) -> None:
-    job = changed(mlp_job(tmp_path), parallel={"data": 2}, optimizer=ADAMW)
+@pytest.mark.parametrize("stage", [0, 1, 2, 3])
+def test_unused_parameter_is_not_decayed(stage: int, tmp_path: Path) -> None:
+    job = changed(mlp_job(tmp_path), parallel={"data": 2}, optimizer=ADAMW, strategy=zero(stage))
     used, unused = {"layers.0.weight": torch.randn(3, 7)}, {"unused": torch.randn(5)}
     save_file(used, tmp_path / "used.safetensors")
     save_file(used | unused, tmp_path / "all.safetensors")
