@@ -8,6 +8,7 @@
 #include "compiler/builder/ModelIr.h"
 #include "dialects/dist/Dist.h"
 #include "dtc/Error.h"
+#include "passes/analysis/Target.h"
 #include "runtime/format/Mesh.h"
 
 #include "mlir/IR/Verifier.h"
@@ -71,6 +72,10 @@ public:
     context->appendDialectRegistry(registry);
 
     markLoadedStates(job.model.contents().weights);
+    if ((*module)->hasAttr(kTargetAttr))
+      failAt(module->getLoc(), "a model cannot set " + kTargetAttr);
+    if (options.device == DeviceKind::Cuda)
+      targetCuda(*module);
     lower(job, options);
   }
 

@@ -2,9 +2,11 @@
 
 #include "compiler/codegen/Commands.h"
 #include "compiler/codegen/CommunicationCommands.h"
+#include "compiler/codegen/KernelModule.h"
 #include "compiler/codegen/LibraryCommands.h"
 #include "dialects/dist/Dist.h"
 #include "passes/analysis/BatchLayout.h"
+#include "passes/analysis/Target.h"
 #include "passes/support/Functions.h"
 #include "runtime/format/Version.h"
 
@@ -17,7 +19,7 @@ namespace dtc::compiler {
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<dist::DistDialect, exec::ExecDialect, func::FuncDialect, TrainDialect>();
-  registerHostCodeDialects(registry);
+  registerKernelDialects(registry);
 }
 
 static std::unique_ptr<format::StateT> describeState(StateOp op) {
@@ -153,6 +155,7 @@ std::unique_ptr<format::ProgramT> emitProgram(ModuleOp lowered) {
 
   auto program = std::make_unique<format::ProgramT>();
   program->version = format::programVersion();
+  program->target = targetsCuda(lowered) ? format::Target::Cuda : format::Target::Cpu;
   program->mesh = describeMesh(lowered);
   program->batch_size = batch->batchSize;
   program->micro_batch_size = batch->microBatchSize;

@@ -16,7 +16,7 @@ void registerDialects(mlir::DialectRegistry &registry);
 
 format::Mesh describeMesh(mlir::ModuleOp root);
 
-/// Generates host code and commands for a module that the default pipeline has lowered. The
+/// Generates code and commands for a module that the default pipeline has lowered. The
 /// program's `weights`, `run` and `compile_seconds` are left to the caller. On failure this emits
 /// a diagnostic and returns null.
 std::unique_ptr<format::ProgramT> emitProgram(mlir::ModuleOp lowered);

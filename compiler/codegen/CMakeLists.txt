@@ -6,8 +6,16 @@ dtc_mlir_library(dtc_lowering
     Commands.cc
     CommunicationCommands.cc
     HostBuilder.cc
-    HostCode.cc
+    HostGenerator.cc
     HostKernel.cc
+    KernelBuilder.cc
+    KernelModule.cc
     LibraryCommands.cc
+    LineValues.cc
     NativeImage.cc
+    gpu/GpuBuilder.cc
+    gpu/GpuGenerator.cc
+    gpu/GpuKernel.cc
+    gpu/GpuSchedule.cc
+    gpu/Ptx.cc
   PUBLIC dtc_format dtc_passes)

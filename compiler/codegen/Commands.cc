@@ -1,15 +1,22 @@
 #include "compiler/codegen/Commands.h"
 
 #include "compiler/codegen/CommunicationCommands.h"
-#include "compiler/codegen/HostKernel.h"
 #include "compiler/codegen/LibraryCommands.h"
+#include "passes/analysis/Target.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace dtc::train;
 
 namespace dtc::compiler {
+
+CommandEmitter::CommandEmitter(ModuleOp module, int64_t maxRows, uint64_t scratchOffset)
+    : addresses(module), generator(targetsCuda(module) ? createGpuGenerator(module.getLoc())
+                                                       : createHostGenerator(module.getLoc())),
+      maxRows(maxRows), scratchOffset(scratchOffset) {}
 
 CommandEmitter::Commands CommandEmitter::describe(Block &block) {
   Commands commands;
@@ -91,17 +98,13 @@ format::SweepT CommandEmitter::describeSweep(ArrayRef<exec::LaunchOp> launches) 
   uint64_t scratch = 0;
   for (exec::LaunchOp op : launches) {
     const Variant &variant = variantOf(op);
-    format::LaunchT &launch = *sweep.launches.emplace_back(std::make_unique<format::LaunchT>());
-    launch.function = variant.task;
-    launch.finish = variant.finish;
-    launch.units = {variant.plan.units(), variant.plan.perRow};
-    launch.grain = variant.plan.grain;
-    launch.unit_cost = variant.plan.elementsPerUnit() * op->getNumOperands();
+    format::LaunchT &launch =
+        *sweep.launches.emplace_back(std::make_unique<format::LaunchT>(variant.launch));
     for (const Value view : op->getOperands())
       launch.arguments.push_back(addresses.of(view));
-    if (!variant.plan.partials.empty())
+    if (launch.finish >= 0)
       launch.arguments.push_back(scratchOffset + scratch);
-    scratch += variant.plan.scratchBytes();
+    scratch += variant.scratchBytes;
     unlinked.push_back(&launch);
   }
   return sweep;
@@ -110,29 +113,18 @@ format::SweepT CommandEmitter::describeSweep(ArrayRef<exec::LaunchOp> launches) 
 const CommandEmitter::Variant &CommandEmitter::variantOf(exec::LaunchOp launch) {
   auto kernel = addresses.symbols.lookup<exec::KernelOp>(launch.getKernel());
   const auto layouts = llvm::map_to_vector(launch->getOperands(), layoutOf);
-  std::pair<Operation *, Shape> key(kernel, {});
+  const Shape alignments = llvm::map_to_vector(launch->getOperands(), [&](Value view) {
+    return std::gcd(static_cast<int64_t>(addresses.of(view)), Generator::kMaxAlignment);
+  });
+  std::pair<Operation *, Shape> key(kernel, alignments);
   for (const Layout &layout : layouts)
     key.second.append(layout.strides);
   if (const auto found = variants.find(key); found != variants.end())
     return found->second;
 
-  Variant variant{.plan = KernelPlan(kernel, layouts, maxRows)};
-  variant.task = code.add(emitHostTask(variant.plan));
-  if (!variant.plan.partials.empty())
-    variant.finish = code.add(emitHostFinish(variant.plan));
+  const KernelPlan plan(kernel, layouts, maxRows);
+  Variant variant{generator->add(plan, alignments), plan.scratchBytes()};
   return variants.emplace(std::move(key), std::move(variant)).first->second;
-}
-
-FailureOr<format::CodeT> CommandEmitter::link() {
-  auto image = code.compile();
-  if (failed(image))
-    return failure();
-  for (format::LaunchT *launch : unlinked) {
-    launch->function = image->offsets[launch->function];
-    if (launch->finish >= 0)
-      launch->finish = image->offsets[launch->finish];
-  }
-  return std::move(image->code);
 }
 
 } // namespace dtc::compiler

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "compiler/codegen/Addresses.h"
-#include "compiler/codegen/HostCode.h"
-#include "passes/analysis/KernelPlan.h"
+#include "compiler/codegen/Generator.h"
+
+#include <map>
 
 namespace dtc::compiler {
 
@@ -10,20 +11,18 @@ namespace dtc::compiler {
 class CommandEmitter {
 public:
   /// Kernels' scratch memory starts at `scratchOffset` in the arena.
-  CommandEmitter(mlir::ModuleOp module, int64_t maxRows, uint64_t scratchOffset)
-      : addresses(module), code(module.getLoc()), maxRows(maxRows), scratchOffset(scratchOffset) {}
+  CommandEmitter(mlir::ModuleOp module, int64_t maxRows, uint64_t scratchOffset);
 
   std::unique_ptr<format::EntryPointT> emit(mlir::func::FuncOp entry);
 
   /// Compiles the kernels, and points the launches of all emitted entry points at them.
-  mlir::FailureOr<format::CodeT> link();
+  mlir::FailureOr<format::CodeT> link() { return generator->link(unlinked); }
 
 private:
-  /// A kernel on views with particular strides.
+  /// A kernel on views with particular strides and alignments.
   struct Variant {
-    KernelPlan plan;
-    int64_t task = 0;
-    int64_t finish = -1;
+    format::LaunchT launch;
+    int64_t scratchBytes = 0;
   };
 
   using Commands = std::vector<std::unique_ptr<format::CommandT>>;
@@ -34,7 +33,7 @@ private:
   const Variant &variantOf(exec::LaunchOp launch);
 
   Addresses addresses;
-  HostCode code;
+  std::unique_ptr<Generator> generator;
   int64_t maxRows;
   uint64_t scratchOffset;
   std::map<std::pair<mlir::Operation *, train::Shape>, Variant> variants;

@@ -2,10 +2,10 @@
 
 #include "compiler/codegen/Arithmetic.h"
 #include "compiler/codegen/HostBuilder.h"
+#include "compiler/codegen/LineValues.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -16,13 +16,9 @@ namespace {
 using Values = HostBuilder::Values;
 using Partial = KernelPlan::Partial;
 
-Type elementOf(Value value) { return typeOf(value).getElementType(); }
-bool isAcrossLines(const Partial &partial) { return rankOf(ReduceOp(partial.reduce)) > 0; }
-
 /// A host function under construction, with its arguments unpacked.
 struct Frame {
-  explicit Frame(const KernelPlan &plan)
-      : plan(plan), b(plan.kernel->getLoc(), plan.kernel->getContext()) {
+  explicit Frame(const KernelPlan &plan) : plan(plan), b(plan.kernel->getLoc()) {
     const Type pointer = b.pointerType();
     function = b.create<func::FuncOp>(
         "kernel", b.getFunctionType({pointer, pointer, b.getI64Type(), b.getI64Type()}, {}));
@@ -39,7 +35,7 @@ struct Frame {
   /// A task's share of a partial.
   Strided shareOf(const Partial &partial, Value task) {
     const Value bytes = b.add(b.times(task, plan.recordBytes), b.index(partial.recordOffset));
-    return {b.advance(pointers.back(), b.getI8Type(), bytes), elementOf(ReduceOp(partial.reduce))};
+    return {b.advance(pointers.back(), b.getI8Type(), bytes), partial.element()};
   }
 
   template <typename Body>
@@ -60,83 +56,33 @@ struct Frame {
 };
 
 /// Computes one line, or one task's stretch of a domain that has a single axis.
-class LineEmitter {
+class LineEmitter final : LineValues {
 public:
   LineEmitter(Frame &frame, Value line, ArrayRef<Strided> shares)
-      : frame(frame), plan(frame.plan), kernel(plan.kernel), b(frame.b), line(line),
-        shares(shares) {}
+      : LineValues(frame.plan, frame.b, line), frame(frame), b(frame.b), shares(shares) {}
 
   void emit() {
-    findCoordinates();
     for (const SmallVector<ReduceOp> &reduces : plan.stages)
       emitStage(reduces, &reduces == &plan.stages.back());
-
-    // All loads come before any store, since a result may overwrite an argument.
-    SmallVector<std::pair<Value, Value>> stores;
-    for (auto [view, result] : llvm::enumerate(kernel.getYieldedValues()))
-      if (!plan.isWhole(result) && !isPartial(result))
-        stores.emplace_back(startOf(kernel.getNumArguments() + view, result), scalar(result));
-    for (auto [pointer, value] : stores)
-      b.store(pointer, value);
-
+    for (const Store &store : scalarResults())
+      b.store(store.destination.pointer, store.value);
     for (auto [partial, share] : llvm::zip(plan.partials, shares))
-      if (ReduceOp reduce = partial.reduce; !isAcrossLines(partial))
-        b.store(share.pointer, emitCombine(b, reduce.getKind(),
-                                           b.load(share.pointer, share.element), scalar(reduce)));
+      if (!partial.isAcrossLines())
+        b.store(share.pointer, emitCombine(b, partial.kind(), b.load(share.pointer, share.element),
+                                           scalar(partial.result())));
   }
 
 private:
-  bool isPartial(Value value) const {
-    return llvm::is_contained(
-        llvm::map_range(plan.partials,
-                        [](const Partial &partial) -> Operation * { return partial.reduce; }),
-        value.getDefiningOp());
-  }
-
-  void findCoordinates() {
-    if (!plan.hasLines())
-      return;
-    coordinates.resize(plan.sizes.size() - 1);
-    Value rest = line;
-    for (size_t axis = coordinates.size() - 1; axis > 0; --axis) {
-      coordinates[axis] = b.remainder(rest, plan.sizes[axis]);
-      rest = b.quotient(rest, plan.sizes[axis]);
-    }
-    coordinates[0] = rest;
-  }
-
-  /// Where this line starts in a view.
-  Value startOf(size_t view, Value tensor) {
-    Value offset = b.index(0);
-    for (auto [coordinate, stride] : llvm::zip(coordinates, plan.strides[view]))
-      offset = b.add(offset, b.times(coordinate, stride));
-    return b.advance(frame.pointers[view], elementOf(tensor), offset);
-  }
-
-  /// Emits code that is the same all along the line ahead of the stage's loops.
-  template <typename Make>
-  auto hoisted(Make make) {
-    const OpBuilder::InsertionGuard guard(b);
-    if (stageStart)
-      b.setInsertionPoint(stageStart);
-    return make();
-  }
-
-  Strided lineOf(size_t view, Value tensor) {
-    return {hoisted([&] { return startOf(view, tensor); }), elementOf(tensor),
-            plan.strides[view].back()};
-  }
-
   void emitStage(ArrayRef<ReduceOp> reduces, bool isLast) {
     const Value from = plan.hasLines() ? b.index(0) : frame.begin;
     const Value to = plan.hasLines() ? b.index(plan.sizes.back()) : frame.end;
     const Values identities = llvm::map_to_vector(reduces, [&](ReduceOp reduce) {
-      return emitIdentity(b, reduce.getKind(), HostBuilder::lanesOf(elementOf(reduce)));
+      return emitIdentity(b, reduce.getKind(), b.lanesOf(elementOf(reduce)));
     });
-    stageStart = b.index(0).getDefiningOp();
+    enterLoop();
     const Values totals = b.forChunks(from, to, identities, [&](Chunk current, ValueRange carried) {
       chunk = current;
-      vectors.clear();
+      forgetChunk();
       Values next;
       for (auto [reduce, sum] : llvm::zip(llvm::to_vector(reduces), carried)) {
         const Value combined = emitCombine(b, reduce.getKind(), sum, vector(reduce.getInput()));
@@ -147,9 +93,9 @@ private:
         storeChunk();
       return next;
     });
-    stageStart = nullptr;
+    leaveLoop();
     for (auto [reduce, lanes] : llvm::zip(llvm::to_vector(reduces), totals))
-      scalars[reduce] = combineLanes(reduce.getKind(), lanes);
+      define(reduce, combineLanes(reduce.getKind(), lanes));
   }
 
   Value combineLanes(Reduction kind, Value lanes) {
@@ -163,111 +109,28 @@ private:
 
   void storeChunk() {
     SmallVector<std::pair<Strided, Value>> stores;
-    for (auto [view, result] : llvm::enumerate(kernel.getYieldedValues()))
-      if (plan.isWhole(result))
-        stores.emplace_back(lineOf(kernel.getNumArguments() + view, result), vector(result));
+    for (const Store &store : vectorResults())
+      stores.emplace_back(store.destination, store.value);
     for (auto [partial, share] : llvm::zip(plan.partials, shares))
-      if (ReduceOp reduce = partial.reduce; isAcrossLines(partial))
+      if (ReduceOp reduce = partial.reduce; partial.isAcrossLines())
         stores.emplace_back(share, emitCombine(b, reduce.getKind(), b.load(share, chunk),
                                                vector(reduce.getInput())));
     for (const auto &[destination, lanes] : stores)
       b.store(destination, chunk, lanes);
   }
 
-  Value slotField(int64_t field) {
-    return b.load(b.advance(frame.slot, b.getI64Type(), b.index(field)), b.getI64Type());
+  Value pointerTo(size_t view) override { return frame.pointers[view]; }
+  Value slotField(int64_t index) override {
+    return b.load(b.advance(frame.slot, b.getI64Type(), b.index(index)), b.getI64Type());
   }
-  Value rows() { return slotField(0); }
-  Value countedFrom(IotaOp iota, Value index) {
-    return iota.getInBatch() ? b.add(hoisted([&] { return slotField(1); }), index) : index;
-  }
-
-  /// A value that has one number for this line.
-  Value scalar(Value value) {
-    if (!scalars.contains(value)) {
-      const Value computed = hoisted([&] { return computeScalar(value); });
-      scalars[value] = computed;
-    }
-    return scalars.at(value);
-  }
-
-  Value computeScalar(Value value) {
-    if (auto argument = dyn_cast<BlockArgument>(value))
-      return b.load(startOf(argument.getArgNumber(), value), elementOf(value));
-    return TypeSwitch<Operation *, Value>(value.getDefiningOp())
-        .Case([&](ConstantOp) { return emitConstant(b, splatOf(value)); })
-        .Case([&](BroadcastOp op) { return scalar(op.getInput()); })
-        .Case([&](IotaOp op) { return countedFrom(op, coordinates[op.getAxis()]); })
-        .Case([&](RowsOp) { return b.create<arith::SIToFPOp>(b.getF32Type(), rows()); })
-        .Default([&](Operation *op) {
-          return emitPointwise(
-              b, op, llvm::map_to_vector(op->getOperands(), [&](Value x) { return scalar(x); }));
-        });
-  }
-
-  /// The current chunk of a value that has the domain's shape.
-  Value vector(Value value) {
-    if (!vectors.contains(value)) {
-      const Value computed = computeVector(value);
-      vectors[value] = computed;
-    }
-    return vectors.at(value);
-  }
-
-  Value repeated(Value number) {
-    return hoisted([&] { return b.splat(number); });
-  }
-
-  Value computeVector(Value value) {
-    if (auto argument = dyn_cast<BlockArgument>(value)) {
-      const Strided source = lineOf(argument.getArgNumber(), value);
-      return source.stride == 0 ? repeated(scalar(value)) : b.load(source, chunk);
-    }
-    return TypeSwitch<Operation *, Value>(value.getDefiningOp())
-        .Case([&](BroadcastOp op) { return repeated(scalar(op.getInput())); })
-        .Case([&](IotaOp op) {
-          return op.getAxis() == rankOf(op) - 1 ? b.ascending(countedFrom(op, chunk.begin))
-                                                : repeated(scalar(op));
-        })
-        .Case([&](EmbeddingOp op) { return lookUp(op); })
-        .Default([&](Operation *op) {
-          return emitPointwise(
-              b, op, llvm::map_to_vector(op->getOperands(), [&](Value x) { return vector(x); }));
-        });
-  }
-
-  /// An index out of range reads row 0, and adds NaN to it.
-  Value lookUp(EmbeddingOp embedding) {
-    const unsigned view = cast<BlockArgument>(embedding.getTable()).getArgNumber();
-    const Type element = elementOf(embedding);
-    const Value index = scalar(embedding.getIndices());
-    const auto [row, poison] = hoisted([&] {
-      const Value inRange = b.create<arith::CmpIOp>(arith::CmpIPredicate::ult, index,
-                                                    b.index(shapeOf(embedding.getTable()).front()));
-      const Value safe = b.create<arith::SelectOp>(inRange, index, b.index(0));
-      const auto number = [&](double value) -> Value {
-        return b.create<arith::ConstantOp>(b.getFloatAttr(element, value));
-      };
-      return std::pair(
-          b.advance(frame.pointers[view], element, b.times(safe, plan.strides[view][0])),
-          b.splat(b.create<arith::SelectOp>(inRange, number(-0.0), number(std::nan("")))));
-    });
-    return b.create<arith::AddFOp>(b.load({row, element, plan.strides[view][1]}, chunk), poison);
-  }
+  Value columns() override { return b.ascending(chunk.begin); }
+  Value loadChunk(size_t, const Strided &source) override { return b.load(source, chunk); }
 
   Frame &frame;
-  const KernelPlan &plan;
-  exec::KernelOp kernel;
   HostBuilder &b;
-  Value line;
   ArrayRef<Strided> shares;
-  Values coordinates;
-  DenseMap<Value, Value> scalars;
-
-  // While a stage is being emitted.
-  Operation *stageStart = nullptr;
+  /// While a stage is being emitted.
   Chunk chunk;
-  DenseMap<Value, Value> vectors;
 };
 
 } // namespace
@@ -279,8 +142,8 @@ OwningOpRef<func::FuncOp> emitHostTask(const KernelPlan &plan) {
   for (const Partial &partial : plan.partials) {
     const Strided share =
         shares.emplace_back(frame.shareOf(partial, b.quotient(frame.begin, plan.grain)));
-    const Value identity = emitIdentity(b, ReduceOp(partial.reduce).getKind(), share.element);
-    if (isAcrossLines(partial))
+    const Value identity = emitIdentity(b, partial.kind(), share.element);
+    if (partial.isAcrossLines())
       frame.forEachChunkOfLine([&](Chunk chunk) { b.store(share, chunk, b.splat(identity)); });
     else
       b.store(share.pointer, identity);
@@ -314,7 +177,7 @@ OwningOpRef<func::FuncOp> emitHostFinish(const KernelPlan &plan) {
           .front();
     };
     const Value result = frame.pointers[partial.view];
-    if (!isAcrossLines(partial)) {
+    if (!partial.isAcrossLines()) {
       b.store(result, combineShares(element, [&](const Strided &share) {
                 return b.load(share.pointer, element);
               }));
@@ -322,7 +185,7 @@ OwningOpRef<func::FuncOp> emitHostFinish(const KernelPlan &plan) {
     }
     frame.forEachChunkOfLine([&](Chunk chunk) {
       b.store({result, element, plan.strides[partial.view].back()}, chunk,
-              combineShares(HostBuilder::lanesOf(element),
+              combineShares(b.lanesOf(element),
                             [&](const Strided &share) { return b.load(share, chunk); }));
     });
   }

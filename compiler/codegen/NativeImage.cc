@@ -1,12 +1,13 @@
 #include "compiler/codegen/NativeImage.h"
 
+#include "compiler/codegen/KernelModule.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/RuntimeDyld.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
@@ -43,26 +44,6 @@ bool usesHalf(const Function &function) {
   return any_of(instructions(function), [](const Instruction &instruction) {
     return instruction.getType()->getScalarType()->isHalfTy();
   });
-}
-
-/// The loops are already vectorized, so a light clean-up gains all that a full pipeline would.
-Error tidy(Module &module, TargetMachine &machine) {
-  LoopAnalysisManager loops;
-  FunctionAnalysisManager functions;
-  CGSCCAnalysisManager components;
-  ModuleAnalysisManager modules;
-  PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  ModulePassManager passes;
-  if (Error error = builder.parsePassPipeline(
-          passes, "function(early-cse,loop-mssa(loop-rotate,licm),instsimplify,simplifycfg)"))
-    return error;
-  passes.run(module, modules);
-  return Error::success();
 }
 
 /// Lays an object's sections out one after another, so that all references are relative.
@@ -125,8 +106,6 @@ Expected<NativeImage> compileToImage(Module &module) {
     return machine.takeError();
   if (!is_contained(image.features, "f16c") && any_of(module, usesHalf))
     return createStringError("float16 needs a CPU with F16C; bfloat16 does not");
-  module.setTargetTriple((*machine)->getTargetTriple());
-  module.setDataLayout((*machine)->createDataLayout());
   for (Function &function : module) {
     if (function.isDeclaration())
       continue;
@@ -134,7 +113,10 @@ Expected<NativeImage> compileToImage(Module &module) {
     function.addFnAttr("no-builtins");
     function.addFnAttr("tune-cpu", sys::getHostCPUName());
   }
-  if (Error error = tidy(module, **machine))
+  // The loops are already vectorized, so a light clean-up gains all that a full pipeline would.
+  if (Error error =
+          optimize(module, **machine,
+                   "function(early-cse,loop-mssa(loop-rotate,licm),instsimplify,simplifycfg)"))
     return error;
   auto object = orc::SimpleCompiler(**machine)(module);
   if (!object)

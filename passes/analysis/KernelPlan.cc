@@ -1,5 +1,7 @@
 #include "passes/analysis/KernelPlan.h"
 
+#include "passes/analysis/Target.h"
+
 using namespace mlir;
 using namespace dtc::train;
 
@@ -7,9 +9,6 @@ namespace dtc {
 
 /// Enough work to hide the cost of starting a task, and little enough to balance threads.
 constexpr int64_t kElementsPerTask = 8192;
-/// These two keep the scratch records small beside the data.
-constexpr int64_t kMinLinesPerRecord = 16;
-constexpr int64_t kMaxRecords = 256;
 
 static ArrayRef<int64_t> domainOf(exec::KernelOp kernel) {
   ArrayRef<int64_t> domain;
@@ -40,17 +39,34 @@ KernelPlan::KernelPlan(exec::KernelOp kernel, ArrayRef<Layout> layouts, int64_t 
 
   grain = llvm::divideCeilSigned(kElementsPerTask, elementsPerUnit());
   if (hasLines() && !partials.empty())
-    grain = std::max({grain, kMinLinesPerRecord,
-                      llvm::divideCeilSigned(units() * (perRow ? maxRows : 1), kMaxRecords)});
+    grain = linesPerRecord();
+}
+
+/// Records must be small beside the data, but a GPU needs thousands of tasks to keep it busy.
+int64_t KernelPlan::linesPerRecord() const {
+  const auto forRecords = [&](int64_t records) {
+    return llvm::divideCeilSigned(mostUnits(), records);
+  };
+  if (!targetsCuda(kernel))
+    return std::max({grain, int64_t{16}, forRecords(256)});
+  constexpr int64_t kElementsInFlight = 1 << 20;
+  return std::max<int64_t>(
+      8, forRecords(std::clamp<int64_t>(kElementsInFlight / elementsPerUnit(), 256, 4096)));
 }
 
 int64_t KernelPlan::units() const { return countElements(sizes) / elementsPerUnit(); }
 
 int64_t KernelPlan::scratchBytes() const {
-  return llvm::divideCeilSigned(units() * (perRow ? maxRows : 1), grain) * recordBytes;
+  return llvm::divideCeilSigned(mostUnits(), grain) * recordBytes;
 }
 
 bool KernelPlan::isWhole(Value value) const { return rank > 0 && rankOf(value) == rank; }
+
+bool KernelPlan::isPerLine(Value result) const {
+  return !isWhole(result) && llvm::none_of(partials, [&](const Partial &partial) {
+    return partial.result() == result;
+  });
+}
 
 /// Only if no op cares where in the domain an element lies.
 bool KernelPlan::canMergeAxes() {

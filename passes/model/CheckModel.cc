@@ -1,4 +1,5 @@
 #include "passes/Passes.h"
+#include "passes/analysis/Target.h"
 #include "passes/support/Functions.h"
 #include "passes/support/Regions.h"
 
@@ -69,7 +70,7 @@ LogicalResult checkModel(ModuleOp module) {
     return failure();
   func::FuncOp model = *found;
   for (const NamedAttribute attribute : module->getDiscardableAttrs())
-    if (attribute.getName() != kVersionAttr)
+    if (attribute.getName() != kVersionAttr && attribute.getName() != kTargetAttr)
       return emitError(module.getLoc()) << "a model cannot set " << attribute.getName();
   for (Operation &op : *module.getBody())
     if (&op != model && failed(checkDeclaration(&op)))

@@ -1,6 +1,7 @@
 #include "runtime/executor/Validate.h"
 
 #include "dtc/Error.h"
+#include "runtime/format/GpuAbi.h"
 #include "runtime/format/Mesh.h"
 #include "runtime/format/Sizes.h"
 
@@ -204,13 +205,19 @@ private:
   }
 
   void check(const SweepT &sweep) const {
-    const auto isInImage = [&](std::int64_t function) {
-      return function >= 0 && stage.code && std::cmp_less(function, stage.code->image.size());
+    const bool isCpu = program.target == Target::Cpu;
+    const auto isInCode = [&](std::int64_t function) {
+      return function >= 0 && stage.code &&
+             std::cmp_less(function, isCpu ? stage.code->image.size() : stage.code->kernels.size());
     };
     for (const auto &launch : sweep.launches) {
-      require(isInImage(launch->function) && (launch->finish == -1 || isInImage(launch->finish)),
+      require(isInCode(launch->function) && (launch->finish == -1 || isInCode(launch->finish)),
               "calls outside the code");
-      require(launch->grain > 0 || program.target != Target::Cpu, "has empty tasks");
+      require(isCpu ? launch->grain > 0 : launch->threads > 0, "has empty tasks");
+      require(std::min(launch->blocks, launch->finish_blocks) >= 0 &&
+                  std::max(launch->blocks, launch->finish_blocks) <= kGpuMaxBlocks &&
+                  launch->threads <= kGpuMaxThreads,
+              "has a grid that no GPU takes");
       product(largest(launch->units), launch->unit_cost);
       for (std::uint64_t argument : launch->arguments)
         requireBytes(argument, 0);

@@ -74,7 +74,13 @@ void addCompileCommand(CLI::App &app, Flags &flags) {
       ->needs(print);
   command.add_option("--dump-ir", flags.options.dumpIr, "Write the IR after each pass")
       ->type_name("DIR");
-  addDeviceFlag(command);
+  const auto setDevice = [&](const std::string &name) {
+    flags.options.device = name == "cuda" ? DeviceKind::Cuda : DeviceKind::Cpu;
+  };
+  command
+      .add_option_function<std::string>("--device", setDevice, "Where it will run (default: cpu)")
+      ->check(CLI::IsMember({"cpu", "cuda"}))
+      ->type_name("DEVICE");
   command.callback([&] { runCompile(flags); });
 }
 

@@ -13,11 +13,15 @@
 
 namespace dtc {
 
+enum class DeviceKind : std::uint8_t { Cpu, Cuda };
+
 struct CompileOptions {
   /// A folder that gets the IR after each pass, in numbered files that dtc-opt can replay.
   std::filesystem::path dumpIr;
   /// Gets each warning or remark once, on the calling thread. By default they go to standard error.
   std::function<void(const std::string &)> onWarning;
+  /// Where the program is to run. Compiling for CUDA needs no GPU.
+  DeviceKind device = DeviceKind::Cpu;
 };
 
 /// Reads the headers of the job's data and weights. The program refers to those files by name.

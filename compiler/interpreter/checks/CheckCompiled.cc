@@ -1,6 +1,7 @@
 #include "compiler/Lowering.h"
 #include "compiler/interpreter/checks/Checks.h"
 #include "compiler/interpreter/checks/Harness.h"
+#include "passes/analysis/Target.h"
 #include "runtime/comm/Communicator.h"
 #include "runtime/executor/Session.h"
 
@@ -109,6 +110,8 @@ struct CheckCompiledPass : impl::CheckCompiledPassBase<CheckCompiledPass> {
       return emitError(module.getLoc(), "dtc-check-compiled runs only one rank");
 
     OwningOpRef<ModuleOp> lowered = module.clone();
+    if (cuda)
+      targetCuda(*lowered);
     if (failed(interpreter::runPipeline(*lowered, pipeline)))
       return failure();
     std::unique_ptr<format::ProgramT> program = compiler::emitProgram(*lowered);

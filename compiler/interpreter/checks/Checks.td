@@ -67,5 +67,11 @@ def CheckCompiledPass : Check<"dtc-check-compiled"> {
   let options = [
     Option<"pipeline", "pipeline", "std::string", [{"dtc-lower"}], "The passes that lower it">,
     Option<"threads", "threads", "unsigned", "2", "The runtime's threads">,
+    Option<"cuda", "cuda", "bool", "false", "Compile for a GPU, and run there">,
     ToleranceOption<"1e-4">, seedOption];
+}
+
+def PrintPtxPass : Check<"dtc-print-ptx"> {
+  let summary = "Prints the GPU code that a training step's fused kernels become";
+  let description = "Lowers and compiles a copy. The module is left as it is.";
 }

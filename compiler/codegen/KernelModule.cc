@@ -1,6 +1,4 @@
-#include "compiler/codegen/HostCode.h"
-
-#include "compiler/codegen/NativeImage.h"
+#include "compiler/codegen/KernelModule.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -24,31 +22,32 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
 
 namespace dtc::compiler {
 
-void registerHostCodeDialects(DialectRegistry &registry) {
+void registerKernelDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect, LLVM::LLVMDialect, math::MathDialect,
                   scf::SCFDialect, vector::VectorDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }
 
-static std::string functionName(int64_t number) { return "kernel" + std::to_string(number); }
-
-int64_t HostCode::add(OwningOpRef<func::FuncOp> function) {
+int64_t KernelModule::add(OwningOpRef<func::FuncOp> function, int64_t tag) {
   const auto [entry, isNew] =
-      numbers.try_emplace(structuralKeyOf(function->getBody()), numbers.size());
+      numbers.try_emplace({structuralKeyOf(function->getBody()), tag}, numbers.size());
   if (isNew) {
-    function->setSymName(functionName(entry->second));
+    function->setSymName(nameOf(entry->second));
     module->push_back(function.release());
   }
   return entry->second;
 }
 
-/// Polynomials vectorize, and leave the code with no library to call.
+/// Polynomials vectorize, leave the code with no library to call, and give every target the same
+/// bits.
 static LogicalResult approximateMath(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   populateMathPolynomialApproximationPatterns(patterns);
@@ -79,23 +78,30 @@ static LogicalResult convertToLlvmDialect(ModuleOp module) {
   return applyFullConversion(module, target, std::move(patterns));
 }
 
-FailureOr<HostCode::Image> HostCode::compile() {
+std::unique_ptr<llvm::Module> KernelModule::lower(llvm::LLVMContext &context) {
   if (failed(approximateMath(*module)) || failed(convertToLlvmDialect(*module)))
-    return failure();
-  llvm::LLVMContext context;
-  const std::unique_ptr<llvm::Module> llvmModule = translateModuleToLLVMIR(*module, context);
-  if (!llvmModule)
-    return failure();
-  auto native = compileToImage(*llvmModule);
-  if (!native)
-    return emitError(module->getLoc()) << "cannot generate code: " << toString(native.takeError());
+    return nullptr;
+  return translateModuleToLLVMIR(*module, context);
+}
 
-  Image image;
-  image.code.image = std::move(native->bytes);
-  image.code.features = std::move(native->features);
-  for (const int64_t number : llvm::seq(std::ssize(numbers)))
-    image.offsets.push_back(native->offsets.at(functionName(number)));
-  return image;
+llvm::Error optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipeline) {
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
+    return error;
+  passes.run(module, modules);
+  return llvm::Error::success();
 }
 
 } // namespace dtc::compiler
