@@ -201,8 +201,9 @@ def main() -> int:
 
     wanted = [path.resolve() for path in arguments.files] or [ROOT]
     files = [path for path in project_files() if any(map(path.is_relative_to, wanted))]
-    cpp = [path for path in files if path.suffix in (".cc", ".h")]
-    built = [path for path in cpp if not path.is_relative_to(TIDY)]
+    cpp = [path for path in files if path.suffix in (".cc", ".h", ".cu", ".cuh")]
+    on_host = [path for path in cpp if path.suffix in (".cc", ".h")]
+    built = [path for path in on_host if not path.is_relative_to(TIDY)]
     python = [path for path in files if path.suffix == ".py"]
     typed = [path for path in python if not path.is_relative_to(ROOT / "test")]
 

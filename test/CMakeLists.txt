@@ -9,6 +9,7 @@ endfunction()
 add_subdirectory(unit)
 if(DTC_WITH_CUDA)
   add_subdirectory(cuda/standins)
+  add_subdirectory(cuda/kernels)
 endif()
 
 if(DTC_BUILD_COMPILER)

@@ -1,0 +1,136 @@
+// The GPU's matmul and attention against the CPU's.
+#include "test/cuda/kernels/Twins.h"
+
+namespace dtc::test {
+namespace {
+
+using namespace format;
+
+TEST_CASE("the fallback matmul takes every layout, with a bias or a sum") {
+  const ElementType type = eachFloatType();
+  Twins twins;
+  const auto matrix = [&](Index rows, Index columns, bool transposed, double tolerance = 0) {
+    const Index stride = (transposed ? rows : columns) + 3;
+    const auto offset = twins.floats(type, stride * (transposed ? columns : rows), tolerance, 1);
+    return transposed ? Matrix(offset, 1, stride) : Matrix(offset, stride, 1);
+  };
+  for (const auto [m, n, k] : {std::array<Index, 3>{1, 1, 1}, {5, 3, 0}, {33, 37, 35}}) {
+    for (int variant = 0; variant < 4; ++variant) {
+      MatmulT matmul{.type = type, .m = fixed(m), .n = fixed(n), .k = fixed(k)};
+      matmul.a = matrix(m, k, (variant & 1) != 0);
+      matmul.b = matrix(k, n, (variant & 2) != 0);
+      matmul.c = matrix(m, n, false, toleranceOf(type));
+      matmul.accumulate = variant == 1;
+      if (variant == 2)
+        matmul.bias = static_cast<Index>(twins.floats(type, n));
+      twins.run(matmul);
+    }
+  }
+  twins.requireAgreement();
+}
+
+TEST_CASE("the fallback matmul follows the slot's rows, within nested batch loops") {
+  constexpr ElementType kType = ElementType::F32;
+  constexpr Index kArea = 144;
+  Twins twins;
+  MatmulT matmul{.type = kType, .m = perRow(4), .n = fixed(12), .k = perRow(3)};
+  matmul.a = {twins.floats(kType, 3 * kArea), 12, 1};
+  matmul.b = {twins.floats(kType, 2 * kArea), 1, 12};
+  matmul.c = {twins.floats(kType, 6 * kArea, toleranceOf(kType)), 12, 1};
+  matmul.batch = {{perRow(1), kArea, 0, 2 * kArea}, {fixed(2), 0, kArea, kArea}};
+  matmul.accumulate = true;
+  twins.run(matmul, {.rows = 2});
+  twins.requireAgreement();
+}
+
+struct Shape {
+  Index rows, queries, keys, heads, keyHeads, size;
+  bool causal;
+  float dropout;
+};
+
+/// `padding` elements follow each head's vector. Returns the module that the kernels came from.
+gpu::Module compareAttention(ElementType type, const Shape &shape, Index padding) {
+  CAPTURE(type, shape.queries, shape.keys, shape.size);
+  Twins twins;
+  const auto heads = [&](Index positions, Index count, bool outermost, double tolerance = 0) {
+    const Index size = shape.size + padding;
+    const Index batchStride = positions * count * size;
+    const auto offset = twins.floats(type, shape.rows * batchStride, tolerance);
+    return outermost ? Heads(offset, batchStride, size, positions * size)
+                     : Heads(offset, batchStride, count * size, size);
+  };
+  // Tensor cores also round the weights.
+  const double tolerance = 2 * toleranceOf(type);
+  AttentionGradientT gradient;
+  gradient.forward = std::make_unique<AttentionT>();
+  AttentionT &forward = *gradient.forward;
+  forward.type = type;
+  forward.batch = perRow(1);
+  forward.query_length = shape.queries;
+  forward.key_length = shape.keys;
+  forward.heads = shape.heads;
+  forward.key_value_heads = shape.keyHeads;
+  forward.head_size = shape.size;
+  forward.all_heads = shape.causal ? 3 * shape.heads : 0;
+  forward.scale = 6 / std::sqrt(static_cast<float>(shape.size));
+  forward.causal = shape.causal;
+  forward.dropout = shape.dropout;
+  forward.random_key = twins.place(std::vector<Index>{0x123456789abcdef});
+  forward.query = heads(shape.queries, shape.heads, false);
+  forward.key = heads(shape.keys, shape.keyHeads, true);
+  forward.value = heads(shape.keys, shape.keyHeads, false);
+  forward.output = heads(shape.queries, shape.heads, true, tolerance);
+  forward.log_sum_exp =
+      twins.floats(ElementType::F32, shape.rows * shape.heads * shape.queries, 1e-5);
+  gradient.output_gradient = heads(shape.queries, shape.heads, false);
+  gradient.query_gradient = heads(shape.queries, shape.heads, true, tolerance);
+  gradient.key_gradient = heads(shape.keys, shape.keyHeads, false, tolerance);
+  gradient.value_gradient = heads(shape.keys, shape.keyHeads, true, tolerance);
+
+  const Slot slot{.rows = shape.rows, .firstRow = 5};
+  twins.run(forward, slot);
+  twins.requireAgreement();
+  twins.run(gradient, slot);
+  twins.requireAgreement();
+  return gpu::callsFor(forward, slot, twins.gpu.memory).front().module;
+}
+
+TEST_CASE("attention on CUDA cores takes any shape") {
+  for (const Shape &shape : {Shape{1, 1, 1, 1, 1, 1, true, 0},
+                             {2, 9, 9, 4, 2, 5, true, 0.3F},
+                             {1, 67, 67, 1, 1, 4, true, 0},
+                             {1, 35, 3, 2, 1, 33, false, 0},
+                             {1, 5, 34, 1, 1, 70, false, 0.5F}})
+    CHECK(compareAttention(ElementType::F32, shape, 1) == gpu::Module::Attention);
+}
+
+TEST_CASE("16-bit heads that are not aligned stay off the tensor cores") {
+  const ElementType type = GENERATE(ElementType::BF16, ElementType::F16);
+  CHECK(compareAttention(type, {1, 7, 7, 2, 1, 64, true, 0.1F}, 1) == gpu::Module::Attention);
+}
+
+TEST_CASE("flash attention takes any length, groups of heads and dropout") {
+  const auto [type, size] = GENERATE(table<ElementType, Index>({{ElementType::BF16, 64},
+                                                                {ElementType::F16, 64},
+                                                                {ElementType::BF16, 128},
+                                                                {ElementType::F16, 128}}));
+  for (const Shape &shape : {Shape{1, 1, 1, 1, 1, size, true, 0},
+                             {1, 131, 131, 1, 1, size, true, 0},
+                             {2, 19, 19, 4, 2, size, true, 0.3F},
+                             {1, 70, 3, 2, 1, size, false, 0},
+                             {1, 5, 129, 1, 1, size, false, 0.5F}})
+    CHECK(compareAttention(type, shape, 8) == gpu::Module::FlashForward);
+}
+
+TEST_CASE("attention past the GPU's limits is refused") {
+  AttentionT attention{.batch = fixed(1), .query_length = 1, .key_length = Index{1} << 31};
+  attention.heads = attention.key_value_heads = attention.head_size = 1;
+  CHECK_REFUSED(gpu::callsFor(attention, {}, {}), "at most 2^30");
+  attention.key_length = 1;
+  attention.batch = fixed(Index{1} << 31);
+  CHECK_REFUSED(gpu::callsFor(attention, {}, {}), "2147483648 blocks");
+}
+
+} // namespace
+} // namespace dtc::test
