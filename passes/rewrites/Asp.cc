@@ -108,34 +108,35 @@ StateOp declareMask(SymbolTable &symbols, StateOp weight) {
   return mask;
 }
 
-/// Computes the masks, and prunes the weights as they are made or loaded.
-Masks pruneAtStartup(func::FuncOp startup, ArrayRef<StateAxis> weights, MaskKind kind,
-                     SymbolTable &symbols) {
-  DenseMap<Operation *, OpOperand *> initialValues;
-  for (auto [state, value] : writesOf(startup, symbols))
-    initialValues[state] = value;
-
+/// A mask starts with no hole, and gets its holes from whatever the weight then is: drawn, loaded
+/// or resumed. One that came from a checkpoint has them already, and stays.
+Masks prune(func::FuncOp refresh, ArrayRef<StateAxis> weights, MaskKind kind,
+            SymbolTable &symbols) {
+  TermBuilder term = buildAtEnd(refresh);
   Masks masks;
   SmallVector<std::pair<StateOp, Value>> writes;
   for (auto [weight, inputAxis] : weights) {
-    TermBuilder term = buildAtEnd(startup);
     term.setLoc(weight.getLoc());
-    OpOperand *initial = initialValues.lookup(weight);
-    // Right away, so that only one dense weight exists at a time.
-    if (initial)
-      term.setInsertionPointAfterValue(initial->get());
-    const Term dense = initial ? term(initial->get()) : term.make<ReadOp>(weight);
-    const Term mask = sparsityMask(dense, inputAxis, kind);
-    const Value pruned = select(mask, dense, 0);
-    if (initial)
-      initial->set(pruned);
-    else
-      writes.emplace_back(weight, pruned);
-    masks[weight] = declareMask(symbols, weight);
-    writes.emplace_back(masks[weight], mask);
+    const StateOp state = masks[weight] = declareMask(symbols, weight);
+    const Term values = term.make<ReadOp>(weight);
+    const Term before = term.make<ReadOp>(state);
+    const Term hasHoles = before.apply<NotOp>().cast(term.getF32Type()).sumAll() > 0;
+    const Term mask = select(hasHoles.broadcast(before.shape(), {}), before,
+                             sparsityMask(values, inputAxis, kind));
+    writes.append({{weight, select(mask, values, 0)}, {state, mask}});
+  }
+  commit(refresh, writes);
+  return masks;
+}
+
+void fillMasks(func::FuncOp startup, ArrayRef<StateAxis> weights, const Masks &masks) {
+  TermBuilder term = buildAtEnd(startup);
+  SmallVector<std::pair<StateOp, Value>> writes;
+  for (const StateAxis weight : weights) {
+    StateOp mask = masks.at(weight.state);
+    writes.emplace_back(mask, term.filled(1, cast<RankedTensorType>(mask.getType())));
   }
   commit(startup, writes);
-  return masks;
 }
 
 void maskWrites(func::FuncOp entry, const Masks &masks, SymbolTable &symbols) {
@@ -152,11 +153,11 @@ struct Asp : impl::AspPassBase<Asp> {
 
   void runOnOperation() override {
     warnOfIdleExclusions(getOperation(), exclude);
-    if (failed(prune(getOperation())))
+    if (failed(rewrite(getOperation())))
       signalPassFailure();
   }
 
-  LogicalResult prune(ModuleOp module) {
+  LogicalResult rewrite(ModuleOp module) {
     const auto kind = llvm::StringSwitch<std::optional<MaskKind>>(mask)
                           .Case("mask_1d", MaskKind::Groups)
                           .Case("mask_2d_greedy", MaskKind::GreedyBlocks)
@@ -183,9 +184,14 @@ struct Asp : impl::AspPassBase<Asp> {
                   "have 4 or more inputs, and are neither excluded nor tied to an embedding");
       return success();
     }
-    const Masks masks = pruneAtStartup(*startup, weights, *kind, symbols);
+    auto refresh = symbols.lookup<func::FuncOp>(kRefreshFunction);
+    if (refresh)
+      return emitError(module.getLoc(), "dtc-asp runs once, before dtc-store-low-parameters");
+    refresh = addFunction(symbols, kRefreshFunction, module.getLoc());
+    const Masks masks = prune(refresh, weights, *kind, symbols);
+    fillMasks(*startup, weights, masks);
     for (const func::FuncOp entry : entryPoints(module))
-      if (entry != *startup)
+      if (entry != *startup && entry != refresh)
         maskWrites(entry, masks, symbols);
     return success();
   }

@@ -89,8 +89,8 @@ def LocalSgdPass : Dtc_Pass<"localsgd"> {
 def AspPass : Dtc_Pass<"asp"> {
   let summary = "Prunes the weights of linear layers to 2:4 sparsity";
   let description = [{
-    `@startup` computes each mask from the initial or loaded weight. Every write of the weight, in
-    any entry point, then goes through the mask. It runs after `dtc-build-startup`.
+    `@refresh` computes each mask from the initial, loaded or resumed weight, unless it has one.
+    Every later write of the weight goes through the mask. It runs after `dtc-build-startup`.
   }];
   let options = [
     Option<"mask", "mask", "std::string", "\"mask_1d\"", "mask_1d, mask_2d_greedy or mask_2d_best">,

@@ -41,11 +41,12 @@ public:
   Mesh mesh() const override { return {}; }
   bool has(StringRef function) const override { return module.lookupSymbol(function) != nullptr; }
 
-  /// The runtime runs `@refresh` by itself.
   FailureOr<Report> run(StringRef function, const Batch &batch) override {
     runtime::Outputs outputs;
     if (function == train::kStartupFunction)
       session.startUp();
+    else if (function == train::kRefreshFunction)
+      session.refresh();
     else if (function == train::kStepFunction)
       outputs = session.step(SynthesizedSource(batch));
     else if (function == train::kEvalFunction)

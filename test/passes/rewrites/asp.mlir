@@ -10,9 +10,11 @@
 // CHECK:         %[[PRUNED:.*]] = train.select %[[MASK]],
 // CHECK:         train.commit
 // CHECK:           @looped = %[[PRUNED]]
-// CHECK-LABEL: func.func @startup()
+// CHECK-LABEL: func.func @refresh()
 // CHECK:         %[[LOADED:.*]] = train.read @looped
-// CHECK:         %[[FIRST:.*]] = train.select %[[COMPUTED:.*]], %[[LOADED]],
+// CHECK:         %[[BEFORE:.*]] = train.read @"looped:mask"
+// CHECK:         %[[COMPUTED:.*]] = train.select %{{.*}}, %[[BEFORE]],
+// CHECK:         %[[FIRST:.*]] = train.select %[[COMPUTED]], %[[LOADED]],
 // CHECK:         train.commit
 // CHECK:           @looped = %[[FIRST]]
 // CHECK-NEXT:      @"looped:mask" = %[[COMPUTED]]
