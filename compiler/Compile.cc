@@ -150,6 +150,8 @@ Program compilePrepared(PreparedJob job, const CompileOptions &options, Clock::t
   std::unique_ptr<format::ProgramT> program = Compilation(job, options).emit();
   for (const format::WeightSourceT &source : job.model.contents().weights)
     program->weights.push_back(std::make_unique<format::WeightSourceT>(source));
+  if (const auto &mapping = job.model.contents().mapping)
+    program->mapping = std::make_unique<format::WeightMappingT>(*mapping);
   program->run = std::move(job.run);
   program->compile_seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return Program(std::move(program));

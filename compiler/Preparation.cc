@@ -81,9 +81,11 @@ Model buildModel(Job &job, const format::DataT &data) {
     return buildHuggingFaceModel(settings, job.origins, sequenceLength(data));
   }();
   if (!settings.weights.empty())
-    return blaming(job, "model.weights", [&] { return model.withWeights(settings.weights); });
+    return blaming(job, "model.weights",
+                   [&] { return model.withWeights(settings.weights, settings.aoa); });
   if (!settings.pretrained.empty())
-    return blaming(job, "model.pretrained", [&] { return model.withWeights(settings.pretrained); });
+    return blaming(job, "model.pretrained",
+                   [&] { return model.withWeights(settings.pretrained, settings.aoa); });
   return model;
 }
 
@@ -164,6 +166,9 @@ PreparedJob prepare(const Job &given) {
   run->eval_every = job.train.evalEvery;
   run->eval_rows = job.train.evalRows.value_or(0);
   run->checkpoint = job.checkpoint.enabled;
+  run->checkpoint_every = job.checkpoint.every.value_or(0);
+  run->checkpoint_minutes = job.checkpoint.everyMinutes.value_or(0);
+  run->checkpoint_keep = job.checkpoint.keep.value_or(0);
   run->job_yaml = job.toYaml();
   for (const format::AttachmentT &attachment : model.contents().attachments)
     run->attachments.push_back(std::make_unique<format::AttachmentT>(attachment));

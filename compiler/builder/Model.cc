@@ -55,8 +55,14 @@ const std::vector<Declaration> &Model::inputs() const { return shared->inputs; }
 
 const std::vector<Declaration> &Model::parameters() const { return shared->parameters; }
 
-Model Model::withWeights(const std::filesystem::path &source) const {
+Model Model::withWeights(const std::filesystem::path &source,
+                         const std::filesystem::path &aoa) const {
   compiler::ModelContents contents = *shared;
+  contents.mapping.reset();
+  if (!aoa.empty())
+    contents.mapping = {.source = std::filesystem::absolute(source),
+                        .name = aoa,
+                        .statements = std::string(runtime::MappedFile(aoa).text())};
   contents.weights = compiler::matchWeights(contents, source);
   return Model(std::move(contents));
 }

@@ -4,6 +4,7 @@
 #include "runtime/format/Program_generated.h"
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,8 +34,9 @@ struct ModelContents {
   std::vector<Declaration> parameters;
 
   WeightNaming naming;
-  /// None, or one for each parameter.
+  /// A parameter with none is drawn from the seed.
   std::vector<format::WeightSourceT> weights;
+  std::optional<format::WeightMappingT> mapping;
   std::vector<format::AttachmentT> attachments;
 };
 

@@ -1,13 +1,15 @@
 #include "compiler/builder/WeightMatching.h"
 
 #include "dtc/Error.h"
-#include "runtime/io/Safetensors.h"
+#include "runtime/aoa/Aoa.h"
+#include "runtime/io/Checksum.h"
 #include "runtime/io/TensorListing.h"
 
 #include <algorithm>
 #include <format>
 #include <map>
 #include <optional>
+#include <set>
 
 namespace dtc::compiler {
 namespace {
@@ -25,12 +27,15 @@ std::optional<StoredTensor> take(Unclaimed &tensors, const std::string &name) {
   throw InputError(std::format("{}: tensor '{}' {}", tensor.file.string(), tensor.name, cause));
 }
 
-bool haveSameElements(const StoredTensor &first, const StoredTensor &second) {
-  const runtime::SafetensorsFile firstFile(first.file);
-  const runtime::SafetensorsFile secondFile(second.file);
-  return first.type == second.type && first.shape == second.shape &&
-         std::ranges::equal(firstFile.tensor(first.name).bytes,
-                            secondFile.tensor(second.name).bytes);
+bool haveSameElements(const runtime::LazyTensor &first, const runtime::LazyTensor &second) {
+  if (first.type != second.type || first.shape != second.shape)
+    return false;
+  const auto checksumOf = [](const runtime::LazyTensor &tensor) {
+    runtime::Checksum checksum;
+    stream(tensor, [&](std::span<std::byte> chunk) { checksum.update(chunk); });
+    return checksum.digest();
+  };
+  return checksumOf(first) == checksumOf(second);
 }
 
 std::optional<StoredTensor> takeParameter(Unclaimed &tensors, const std::string &name,
@@ -41,22 +46,24 @@ std::optional<StoredTensor> takeParameter(Unclaimed &tensors, const std::string 
 
   const auto tied = naming.tiedNames.find(name);
   auto copy = tied == naming.tiedNames.end() ? std::nullopt : take(tensors, tied->second);
-  if (found && copy && !haveSameElements(*found, *copy))
+  if (found && copy && !haveSameElements(found->value, copy->value))
     fail(*copy, std::format("differs from '{}', but the config ties them; set tie_word_embeddings "
                             "to false to keep both",
                             found->name));
   return found ? found : copy;
 }
 
-format::WeightSourceT sourceFor(const Declaration &parameter, const StoredTensor &tensor) {
-  if (tensor.shape != parameter.shape)
-    fail(tensor, std::format("has the shape {}, but the model's is {}", toString(tensor.shape),
-                             toString(parameter.shape)));
-  if (!isFloat(tensor.type))
-    fail(tensor, std::format("holds {}, but a parameter holds floats", toString(tensor.type)));
+format::WeightSourceT sourceFor(const Declaration &parameter, const StoredTensor &tensor,
+                                bool isMapped) {
+  if (tensor.value.shape != parameter.shape)
+    fail(tensor, std::format("has the shape {}, but the model's is {}",
+                             toString(tensor.value.shape), toString(parameter.shape)));
+  if (!isFloat(tensor.value.type))
+    fail(tensor,
+         std::format("holds {}, but a parameter holds floats", toString(tensor.value.type)));
   format::WeightSourceT source;
   source.state = parameter.name;
-  source.file = tensor.file;
+  source.file = isMapped ? "" : tensor.file;
   source.tensor = tensor.name;
   return source;
 }
@@ -73,28 +80,60 @@ std::string listSome(std::string_view heading, const std::vector<Declaration> &t
   return list;
 }
 
+struct Offer {
+  Unclaimed tensors;
+  /// Those that AOA has used, which a parameter may still take but none has to.
+  std::set<std::string> consumed;
+  /// The parameters that AOA leaves to the seed.
+  std::set<std::string> sourceless;
+};
+
+Offer findOffer(const ModelContents &model, const std::filesystem::path &source) {
+  const std::vector<StoredTensor> stored = runtime::listTensors(source);
+  Offer offer;
+  if (!model.mapping) {
+    for (const StoredTensor &tensor : stored)
+      offer.tensors.emplace(tensor.name, tensor);
+    return offer;
+  }
+  std::vector<std::string> parameters(model.parameters.size());
+  std::ranges::transform(model.parameters, parameters.begin(), &Declaration::name);
+  const runtime::aoa::Outcome outcome = runtime::aoa::apply(
+      model.mapping->statements, model.mapping->name, valuesOf(stored), parameters);
+  for (const auto &[name, named] : outcome.tensors) {
+    offer.tensors[name] = {.name = name,
+                           .value = named.tensor,
+                           .file =
+                               std::format("{}, through {}", source.string(), model.mapping->name)};
+    if (named.isConsumed)
+      offer.consumed.insert(name);
+  }
+  offer.sourceless = outcome.sourceless;
+  return offer;
+}
+
 } // namespace
 
 std::vector<format::WeightSourceT> matchWeights(const ModelContents &model,
                                                 const std::filesystem::path &source) {
-  Unclaimed tensors;
-  for (const StoredTensor &tensor : runtime::listTensors(source))
-    tensors.emplace(tensor.name, tensor);
-
+  auto [tensors, consumed, sourceless] = findOffer(model, source);
   std::vector<format::WeightSourceT> sources;
   std::vector<Declaration> missing;
   for (const Declaration &parameter : model.parameters) {
+    if (sourceless.contains(parameter.name))
+      continue;
     if (const auto tensor = takeParameter(tensors, parameter.name, model.naming))
-      sources.push_back(sourceFor(parameter, *tensor));
+      sources.push_back(sourceFor(parameter, *tensor, model.mapping.has_value()));
     else
       missing.push_back(parameter);
   }
 
   std::vector<Declaration> extra;
   for (const auto &[name, tensor] : tensors)
-    if (std::ranges::none_of(model.naming.bufferSuffixes,
+    if (!consumed.contains(name) &&
+        std::ranges::none_of(model.naming.bufferSuffixes,
                              [&](const std::string &suffix) { return name.ends_with(suffix); }))
-      extra.push_back({.name = name, .shape = tensor.shape});
+      extra.push_back({.name = name, .shape = tensor.value.shape});
 
   if (!missing.empty() || !extra.empty())
     throw InputError(std::format("{}: its tensors are not the model's parameters{}{}",

@@ -88,7 +88,9 @@ Keys modelKeys(ModelSettings &model) {
           section("mlp", model.mlp, mlpKeys),
           field("ir", model.ir, Path{}),
           field("weights", model.weights, Path{}),
-          unsupported("aoa"),
+          field("aoa", model.aoa, Path{})
+              .onlyFor("model.weights or model.pretrained",
+                       [&] { return !model.weights.empty() || !model.pretrained.empty(); }),
           field("frozen", model.frozen, ListOf<Text>{}),
           splitKey(model.split)};
 }
@@ -175,15 +177,28 @@ Key parallelSection(ParallelSettings &parallel) {
   return key;
 }
 
+Keys checkpointKeys(CheckpointSettings &checkpoint) {
+  return {field("every", checkpoint.every, kSteps),
+          field("every_minutes", checkpoint.everyMinutes, Real{kPositive}),
+          field("keep", checkpoint.keep, kSteps)};
+}
+
 /// `true`, `false`, or a mapping that switches it on.
-struct CheckpointSwitch : Flag {
-  static bool read(const Entry &entry) {
-    if (!entry.json().is_object())
-      return entry.flag();
-    readKeys({unsupported("every"), unsupported("every_minutes"), unsupported("keep")}, entry);
-    return true;
-  }
-};
+Key checkpointSection(CheckpointSettings &checkpoint) {
+  Key key = section("checkpoint", checkpoint, checkpointKeys);
+  key.isNullable = false;
+  key.read = [&checkpoint, readMapping = key.read](const Entry &entry) {
+    if (entry.json().is_object())
+      readMapping(entry);
+    else
+      checkpoint.enabled = entry.flag();
+  };
+  key.write = [&checkpoint, writeMapping = key.write] {
+    const std::string block = checkpoint.enabled ? writeMapping() : "false";
+    return block.empty() ? "true" : block;
+  };
+  return key;
+}
 
 Key versionKey() {
   return {.name = "version",
@@ -204,7 +219,7 @@ Keys jobKeys(Job &job) {
           section("optimizer", job.optimizer, optimizerKeys),
           parallelSection(job.parallel),
           strategySection(job.strategy),
-          field("checkpoint", job.checkpoint.enabled, CheckpointSwitch{})};
+          checkpointSection(job.checkpoint)};
 }
 
 } // namespace

@@ -2,4 +2,4 @@
 dtc_library(dtc_runtime
   SOURCES Trainer.cc
   PUBLIC dtc_executor dtc_format dtc_training
-  PRIVATE dtc_io dtc_state)
+  PRIVATE dtc_aoa dtc_io dtc_state)

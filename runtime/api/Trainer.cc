@@ -1,11 +1,13 @@
 #include "dtc/Trainer.h"
 
 #include "dtc/Error.h"
+#include "runtime/aoa/Aoa.h"
 #include "runtime/comm/Communicator.h"
 #include "runtime/executor/Session.h"
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
 #include "runtime/io/Convert.h"
+#include "runtime/io/Safetensors.h"
 #include "runtime/state/LiveState.h"
 #include "runtime/state/Weights.h"
 
@@ -227,6 +229,33 @@ void Trainer::setParameter(std::string_view name, const TensorView &value) {
     stream(whole, [](std::span<std::byte>) {});
   if (const format::StateT *own = runtime::findState(implementation->session.stage(), name))
     writePiece(implementation->session, *own, whole);
+}
+
+TensorStream Trainer::parameters(std::string_view aoa) const {
+  runtime::LazyTensors sources;
+  for (const runtime::PlacedState &placed : implementation->parameters)
+    sources[placed.state->name] = gatherWhole(implementation->session, placed);
+
+  struct Cursor {
+    std::map<std::string, runtime::aoa::Named> remaining;
+    std::vector<std::byte> bytes;
+    NamedTensor current;
+  };
+  const auto cursor = std::make_shared<Cursor>();
+  cursor->remaining = runtime::aoa::apply(aoa, "aoa", sources).tensors;
+  std::erase_if(cursor->remaining, [](const auto &entry) { return entry.second.isConsumed; });
+  return TensorStream([cursor, owner = implementation.get()]() -> const NamedTensor * {
+    auto &[remaining, bytes, current] = *cursor;
+    bytes = std::vector<std::byte>();
+    if (remaining.empty())
+      return nullptr;
+    const auto next = remaining.extract(remaining.begin());
+    const runtime::LazyTensor &tensor = next.mapped().tensor;
+    bytes.resize(runtime::byteSize(tensor.type, tensor.shape));
+    owner->readAll(tensor, bytes);
+    current = {.name = next.key(), .value = {tensor.type, tensor.shape, bytes}};
+    return &current;
+  });
 }
 
 int Trainer::rank() const { return implementation->communicator->rank(); }

@@ -1,6 +1,7 @@
 #include "runtime/checkpoint/Export.h"
 
 #include "dtc/Error.h"
+#include "runtime/aoa/Aoa.h"
 #include "runtime/checkpoint/Checkpoint.h"
 #include "runtime/io/Convert.h"
 #include "runtime/io/Json.h"
@@ -95,11 +96,18 @@ LazyTensor verifiedValueOf(const Checkpoint &checkpoint, const SavedTensor &tens
 
 LazyTensors prepareTensors(const Checkpoint &checkpoint, const Selection &selection,
                            const ExportOptions &options) {
-  LazyTensors tensors;
+  LazyTensors sources;
   for (const auto &[name, tensor] : selection)
-    tensors[name] =
-        cast(verifiedValueOf(checkpoint, *tensor),
-             isFloat(tensor->type) ? options.type : tensor->type, std::format("tensor '{}'", name));
+    sources[name] = verifiedValueOf(checkpoint, *tensor);
+  const std::string statements(options.aoa.empty() ? "" : MappedFile(options.aoa).text());
+
+  LazyTensors tensors;
+  for (const auto &[name, named] : aoa::apply(statements, options.aoa, sources).tensors) {
+    const bool keepsType = named.isCast || !isFloat(named.tensor.type);
+    if (!named.isConsumed)
+      tensors[name] = cast(named.tensor, keepsType ? named.tensor.type : options.type,
+                           std::format("tensor '{}'", name));
+  }
   return tensors;
 }
 

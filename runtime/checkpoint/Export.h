@@ -15,6 +15,8 @@ struct ExportOptions {
   DType type = DType::Float32;
   /// Instead of the parameters, write each one's state "<parameter>:<state>" under its name.
   std::string state;
+  /// A file of AOA statements, if any. A cast there wins over `type`.
+  std::filesystem::path aoa;
   /// Whether files in the destination may be replaced.
   bool force = false;
 };

@@ -13,8 +13,8 @@ namespace dtc::runtime {
 namespace {
 
 StoredTensor describe(const SafetensorsFile &file, const std::string &name) {
-  const TensorView &view = file.tensor(name);
-  return {.name = name, .type = view.type, .shape = view.shape, .file = file.file().path()};
+  return {
+      .name = name, .value = mapped(file.tensor(name), file.file()), .file = file.file().path()};
 }
 
 std::vector<StoredTensor> listFile(const fs::path &path) {
@@ -61,6 +61,13 @@ std::vector<StoredTensor> listTensors(const fs::path &source) {
   if (std::error_code ignored; fs::is_directory(path, ignored))
     path = findWeightsIn(path);
   return path.extension() == ".json" ? listShards(path) : listFile(path);
+}
+
+LazyTensors valuesOf(const std::vector<StoredTensor> &tensors) {
+  LazyTensors values;
+  for (const StoredTensor &tensor : tensors)
+    values.emplace(tensor.name, tensor.value);
+  return values;
 }
 
 } // namespace dtc::runtime

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dtc/Tensor.h"
+#include "runtime/io/LazyTensor.h"
 
 #include <filesystem>
 #include <string>
@@ -10,8 +10,7 @@ namespace dtc::runtime {
 
 struct StoredTensor {
   std::string name;
-  DType type = DType::Float32;
-  Shape shape;
+  LazyTensor value;
   /// Absolute.
   std::filesystem::path file;
 };
@@ -19,5 +18,7 @@ struct StoredTensor {
 /// The tensors, sorted by name, of a safetensors file, of a *.index.json that lists shards, or of
 /// a Hugging Face folder that has either. Reads headers only. Throws InputError.
 std::vector<StoredTensor> listTensors(const std::filesystem::path &source);
+
+LazyTensors valuesOf(const std::vector<StoredTensor> &tensors);
 
 } // namespace dtc::runtime

@@ -1,9 +1,11 @@
 #include "runtime/state/Weights.h"
 
 #include "dtc/Error.h"
+#include "runtime/aoa/Aoa.h"
 #include "runtime/executor/Session.h"
 #include "runtime/io/Convert.h"
 #include "runtime/io/Safetensors.h"
+#include "runtime/io/TensorListing.h"
 #include "runtime/state/Agreement.h"
 #include "runtime/state/LiveState.h"
 
@@ -43,7 +45,25 @@ void load(Session &session, const format::StateT &state, LazyTensor tensor,
   writePiece(session, state, type == DType::Float32 ? requireFinite(tensor, subject) : tensor);
 }
 
-void loadOwnPieces(Session &session) {
+void loadThroughAoa(Session &session, const format::WeightMappingT &mapping) {
+  std::vector<std::string> parameters;
+  for (const PlacedState &placed : placeStates(session.program()))
+    if (format::isParameter(placed.state->role))
+      parameters.push_back(placed.state->name);
+  const aoa::Outcome outcome = aoa::apply(mapping.statements, mapping.name,
+                                          valuesOf(listTensors(mapping.source)), parameters);
+  for (const auto &source : session.program().weights) {
+    const std::string subject =
+        std::format("{}, through {}: tensor '{}'", mapping.source, mapping.name, source->tensor);
+    const auto found = outcome.tensors.find(source->tensor);
+    if (found == outcome.tensors.end())
+      throw InputError(subject + " is gone since the program was compiled");
+    if (const format::StateT *state = findState(session.stage(), source->state))
+      load(session, *state, found->second.tensor, subject);
+  }
+}
+
+void loadAsStored(Session &session) {
   std::map<std::string_view, SafetensorsFile> files;
   for (const auto &source : session.program().weights) {
     const format::StateT *state = findState(session.stage(), source->state);
@@ -58,7 +78,12 @@ void loadOwnPieces(Session &session) {
 } // namespace
 
 void loadWeights(Session &session) {
-  onEveryRank(session.communicator(), [&] { loadOwnPieces(session); });
+  onEveryRank(session.communicator(), [&] {
+    if (const auto &mapping = session.program().mapping)
+      loadThroughAoa(session, *mapping);
+    else
+      loadAsStored(session);
+  });
 }
 
 } // namespace dtc::runtime

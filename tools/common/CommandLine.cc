@@ -157,7 +157,9 @@ void addExportCommand(CLI::App &app) {
       ->type_name("NAME")
       ->check(checkNotEmpty);
   command.add_flag("--force", options->force, "Replace files that are already in DIR");
-  addUnsupportedFlag(command, "--aoa");
+  command.add_option("--aoa", options->aoa, "Rename, join, split and cast by these statements")
+      ->type_name("FILE")
+      ->check(checkNotEmpty);
   command.callback([options] { runExport(*options); });
 }
 

@@ -46,6 +46,8 @@ struct ModelSettings {
   std::filesystem::path ir;
   /// Starting values, by name. Without them, parameters are drawn from the seed.
   std::filesystem::path weights;
+  /// A file of AOA statements, applied to `weights` or to those of `pretrained`.
+  std::filesystem::path aoa;
   /// Glob patterns. Each must match a parameter.
   std::vector<std::string> frozen;
   /// These override the model's own splits, and later rules win. Each must match a parameter.
@@ -137,8 +139,13 @@ struct ParallelSettings {
 };
 
 struct CheckpointSettings {
-  /// Whether one is written after the last step.
+  /// Whether any is written. If so, there is one after the last step.
   bool enabled = true;
+  /// Steps between checkpoints.
+  std::optional<std::int64_t> every;
+  std::optional<double> everyMinutes;
+  /// How many of the newest stay. By default all do.
+  std::optional<std::int64_t> keep;
 };
 
 /// Fill one in, or load it. Compiling checks it either way, and throws InputError. Relative paths

@@ -48,7 +48,9 @@ public:
 
   /// This model, with every parameter starting from the tensor of its name in `source`: a
   /// safetensors file, an index of shards, or a folder with either. They are read when it runs.
-  Model withWeights(const std::filesystem::path &source) const;
+  /// `aoa` is a file of AOA statements to apply to them first.
+  Model withWeights(const std::filesystem::path &source,
+                    const std::filesystem::path &aoa = {}) const;
 
   /// For dtc's own use.
   explicit Model(compiler::ModelContents contents);

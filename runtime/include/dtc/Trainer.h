@@ -4,6 +4,7 @@
 #include "dtc/Tensor.h"
 
 #include <functional>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <string>
@@ -40,13 +41,52 @@ struct Evaluation {
   float weight = 0;
 };
 
+struct NamedTensor {
+  std::string name;
+  /// In host memory, until its iterator moves on or ends.
+  TensorView value;
+};
+
+/// Tensors that are made one at a time, as they are visited. Go through them once.
+class TensorStream {
+public:
+  class Iterator {
+  public:
+    using value_type = NamedTensor;
+    using difference_type = std::ptrdiff_t;
+
+    const NamedTensor &operator*() const { return *current; }
+    const NamedTensor *operator->() const { return current; }
+    Iterator &operator++() {
+      current = next();
+      return *this;
+    }
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t) const { return current == nullptr; }
+
+  private:
+    friend class TensorStream;
+    std::function<const NamedTensor *()> next;
+    const NamedTensor *current = nullptr;
+  };
+
+  Iterator begin() { return ++first; }
+  static std::default_sentinel_t end() { return {}; }
+
+private:
+  friend class Trainer;
+  explicit TensorStream(std::function<const NamedTensor *()> next) { first.next = std::move(next); }
+
+  Iterator first;
+};
+
 /// Runs a program on batches that the caller supplies. Use it from one thread at a time.
 ///
 /// For a program of several ranks, start as many processes with mpiexec. Each makes the same calls
 /// with the same whole batches, works on its share of the rows, and gets the same results. A
 /// failure in the midst of a call, such as a loop past its max_trips, throws Error on a single
 /// rank. On several it is printed and ends them all with status 1, since the others would wait for
-/// ever.
+/// ever. So does waiting 30 minutes for another rank.
 class Trainer {
 public:
   /// Loads the program's weights, and draws the other parameters from its seed.
@@ -69,6 +109,9 @@ public:
   /// name or a wrong shape.
   Tensor parameter(std::string_view name) const;
   void setParameter(std::string_view name, const TensorView &value);
+  /// Every parameter whole, by name, after any AOA statements. Bad ones throw InputError here.
+  /// Every rank goes equally far through the result, which the trainer must outlive.
+  TensorStream parameters(std::string_view aoa = {}) const;
 
   /// This process's place among the program's ranks, from 0.
   int rank() const;

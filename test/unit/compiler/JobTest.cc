@@ -51,7 +51,7 @@ TEST_CASE("A job's errors give the file, line and key") {
       {"train: {eval_every: 5}", "needs held-out rows"},
       {"parallel: auto", "parallel: 'auto' is not supported yet"},
       {"strategy: {shard: true}", "did you mean"},
-      {"checkpoint: {every: 5}", "checkpoint.every: is not supported yet"},
+      {"checkpoint: {keep: 0}", "checkpoint.keep: "},
       {"version: 2\nnovelty: 1", "reads version 1"},
       {"train: [", "not valid YAML"},
       {"train:\n\tsteps: 1", "not tabs"},

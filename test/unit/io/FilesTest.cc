@@ -127,8 +127,8 @@ TEST_CASE("a folder's tensors are listed through its index") {
   REQUIRE(tensors.size() == 2);
   CHECK(tensors[0].file == scratch / "2.safetensors");
   CHECK(tensors[1].name == "b");
-  CHECK(tensors[1].type == DType::Float16);
-  CHECK(tensors[1].shape == Shape{2});
+  CHECK(tensors[1].value.type == DType::Float16);
+  CHECK(tensors[1].value.shape == Shape{2});
   CHECK_REFUSED(listWith(R"("a":"1.safetensors")"), "1.safetensors: has no tensor 'a'");
   CHECK_REFUSED(listWith(R"("a":"3.safetensors")"), "3.safetensors: cannot open");
   CHECK_REFUSED(listWith(R"("a":"../2.safetensors")"), "its own folder");

@@ -238,6 +238,14 @@ TEST_CASE("a trainer reads and writes whole parameters under any mesh", "[.mpi]"
   for (const Mesh &mesh : meshesOf(createMpiCommunicator()->size())) {
     Trainer trainer(programOn(mesh, writeWeights(scratch)), {.threads = 1});
     CHECK(trainer.parameterNames().size() == kMatrices.size());
+    std::map<std::string, Floats> gathered;
+    for (const auto &[name, value] :
+         trainer.parameters("copied^T, own -> joined, axis=0 fused -> _"))
+      gathered[name] = elementsOf<float>(value.bytes);
+    CHECK(gathered == std::map<std::string, Floats>{
+                          {"joined", {99, 101, 100, 102, 111, 112, 113, 114, 115, 116}},
+                          {"single", {115}},
+                          {"tied", countFrom(116, {5, 3})}});
     for (const Matrix &matrix : kMatrices) {
       CHECK(trainer.parameter(matrix.name).values == matrix.values());
       const Floats other = countFrom(-100, matrix.shape);
