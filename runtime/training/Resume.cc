@@ -14,6 +14,9 @@ namespace fs = std::filesystem;
 namespace dtc::runtime {
 namespace {
 
+/// The value of a key that has keys of its own.
+constexpr std::string_view kSection = "on";
+
 /// A printed job has a line for each key, and indents each section by two spaces.
 std::map<std::string, std::string> valuesByKey(const std::string &job) {
   std::map<std::string, std::string> values;
@@ -26,8 +29,7 @@ std::map<std::string, std::string> valuesByKey(const std::string &job) {
       continue;
     keys.resize(std::min(keys.size(), indent / 2));
     keys.push_back((keys.empty() ? "" : keys.back() + '.') + line.substr(indent, colon - indent));
-    if (colon + 2 < line.size())
-      values[keys.back()] = line.substr(colon + 2);
+    values[keys.back()] = colon + 2 < line.size() ? line.substr(colon + 2) : std::string(kSection);
   }
   return values;
 }
@@ -141,10 +143,19 @@ std::vector<std::string> compareJobs(const std::string &before, const std::strin
 
   const auto shown = [](const std::string &value) { return value.empty() ? "not set" : value; };
   std::vector<std::string> lines;
-  for (const auto &[key, values] : both)
-    if (values.first != values.second)
-      lines.push_back(
-          std::format("{} was {}, and is {}", key, shown(values.first), shown(values.second)));
+  std::string toggled;
+  for (const auto &[key, values] : both) {
+    const auto &[old, current] = values;
+    if (old == current || (!toggled.empty() && key.starts_with(toggled)))
+      continue;
+    // A strategy that comes or goes gets one line, and the job's own sections speak by their keys.
+    if (old == kSection || current == kSection) {
+      if (key.find('.') == std::string::npos)
+        continue;
+      toggled = key + '.';
+    }
+    lines.push_back(std::format("{} was {}, and is {}", key, shown(old), shown(current)));
+  }
   return lines;
 }
 

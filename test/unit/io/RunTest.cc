@@ -6,6 +6,7 @@
 #include "runtime/format/Stages.h"
 #include "runtime/training/MetricsLog.h"
 #include "runtime/training/Progress.h"
+#include "runtime/training/Resume.h"
 #include "runtime/training/RunFolder.h"
 #include "test/unit/io/Scratch.h"
 
@@ -254,6 +255,15 @@ TEST_CASE("a run is rewound to its checkpoint") {
   CHECK(std::distance(fs::directory_iterator(scratch / "checkpoints"), {}) == 2);
   CHECK(readFile(folder.metricsPath()) == kept);
   CHECK(folder.rewind("", 2, "elsewhere/step-2") == std::vector{scratch / "abandoned/step-2"});
+}
+
+TEST_CASE("two jobs are compared key by key") {
+  CHECK(compareJobs("train:\n  seed: 0\n  steps: 4\ncheckpoint: true\n",
+                    "train:\n  seed: 0\n  steps: 6\nstrategy:\n  amp:\n    dtype: float16\n"
+                    "checkpoint:\n  keep: 2\n") ==
+        std::vector<std::string>{"checkpoint.keep was not set, and is 2",
+                                 "strategy.amp was not set, and is on",
+                                 "train.steps was 4, and is 6"});
 }
 
 TEST_CASE("metrics keep every digit, and reach the file with no further call") {
