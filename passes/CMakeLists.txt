@@ -43,6 +43,7 @@ dtc_mlir_library(dtc_passes
     pipeline/Messages.cc
     pipeline/Needs.cc
     pipeline/PartFragments.cc
+    pipeline/Penalties.cc
     pipeline/Repeater.cc
     pipeline/Schedule.cc
     pipeline/ScheduleMicroBatches.cc

@@ -16,13 +16,30 @@ namespace dtc {
 namespace {
 
 constexpr int64_t kMaxParts = 4096;
+/// Forward, and then twice as much for the gradients.
+constexpr double kTrainingCost = 3;
 
-using Parts = llvm::MapVector<Operation *, int64_t>;
+/// The ops that depend on a parameter that is not frozen.
+DenseSet<Operation *> findTrainedOps(func::FuncOp model) {
+  const SymbolTable symbols(model->getParentOp());
+  DenseSet<Operation *> trained;
+  model.walk([&](Operation *op) {
+    auto read = dyn_cast<ReadOp>(op);
+    auto state = read ? symbols.lookup<StateOp>(read.getSource()) : StateOp();
+    if ((state && state.getRole() == Role::Parameter) ||
+        llvm::any_of(op->getOperands(),
+                     [&](Value operand) { return trained.contains(operand.getDefiningOp()); }))
+      trained.insert(model.front().findAncestorOpInBlock(*op));
+  });
+  return trained;
+}
 
-Parts balanceUnits(Units units, int64_t parts) {
+/// Returns each op's part.
+UnitMap balanceUnits(func::FuncOp model, Units units, int64_t parts) {
+  const DenseSet<Operation *> trained = findTrainedOps(model);
   std::vector<double> costs(units.count);
   for (const auto &[op, unit] : units.unitOf)
-    costs[unit] += costOf(op, /*rows=*/1);
+    costs[unit] += costOf(op, /*rows=*/1) * (trained.contains(op) ? kTrainingCost : 1);
   const std::vector<int64_t> partOfUnit = balance(costs, parts);
   for (auto &[op, unit] : units.unitOf)
     unit = partOfUnit[unit];
@@ -34,7 +51,7 @@ Value handOff(Value value, int64_t from, int64_t to, Operation *user) {
 }
 
 /// A value that skips parts goes straight to each one that uses it.
-void insertHandoffs(const Parts &partOf) {
+void insertHandoffs(const UnitMap &partOf) {
   DenseMap<std::pair<Value, int64_t>, Value> handoffs;
   for (const auto &[op, part] : partOf) {
     op->walk([&](Operation *user) {
@@ -74,7 +91,7 @@ struct AssignStages : impl::AssignStagesPassBase<AssignStages> {
     if (failed(units))
       return failure();
     const int64_t last = stages * chunks - 1;
-    insertHandoffs(balanceUnits(std::move(*units), last + 1));
+    insertHandoffs(balanceUnits(model, std::move(*units), last + 1));
     OpOperand &loss = returnOf(model)->getOpOperand(0);
     loss.set(handOff(loss.get(), last, last, loss.getOwner()));
     return success();

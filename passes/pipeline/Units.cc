@@ -1,5 +1,6 @@
 #include "passes/pipeline/Units.h"
 
+#include "passes/pipeline/Penalties.h"
 #include "passes/precision/Casts.h"
 #include "passes/support/OpFacts.h"
 #include "passes/support/Regions.h"
@@ -64,7 +65,7 @@ FailureOr<int64_t> guardOf(Operation *op) {
 
 /// `stages` holds the guards. An op without one joins the latest of its inputs. If that settles
 /// nothing, it goes to stage 0 where no guard names that, and otherwise to its first user.
-LogicalResult inferUnguarded(llvm::MapVector<Operation *, int64_t> &stages) {
+LogicalResult inferUnguarded(UnitMap &stages) {
   const bool namesFirst = llvm::is_contained(llvm::make_second_range(stages), 0);
   SmallVector<Operation *> late;
   for (auto &[op, stage] : stages) {
@@ -99,17 +100,17 @@ LogicalResult inferUnguarded(llvm::MapVector<Operation *, int64_t> &stages) {
   return success();
 }
 
-/// A unit for each stage that has ops, whatever its number.
-Units numberInOrder(llvm::MapVector<Operation *, int64_t> stages) {
+/// Numbers those that have ops from 0.
+Units withoutGaps(UnitMap unitOf) {
   std::map<int64_t, int64_t> numbers;
-  for (const auto &[op, stage] : stages)
-    numbers[stage] = 0;
+  for (const auto &[op, unit] : unitOf)
+    numbers[unit] = 0;
   int64_t count = 0;
-  for (auto &[stage, number] : numbers)
+  for (auto &[unit, number] : numbers)
     number = count++;
-  for (auto &[op, stage] : stages)
-    stage = numbers[stage];
-  return {std::move(stages), count};
+  for (auto &[op, unit] : unitOf)
+    unit = numbers[unit];
+  return {std::move(unitOf), count};
 }
 
 StringRef layerWithin(Operation *op) {
@@ -120,35 +121,47 @@ StringRef layerWithin(Operation *op) {
 }
 
 /// Each layer is a unit. So is what uses a parameter outside the layers, such as a model's head.
-Units unitsByLayers(const PlacedOps &placed, int64_t &layers) {
-  Units units;
+/// Returns the number of layers.
+int64_t groupByLayers(const PlacedOps &placed, UnitMap &unitOf) {
+  int64_t layers = 0;
+  int64_t unit = kNone;
   StringRef current;
   for (const auto &[op, usesParameter] : placed) {
     const StringRef layer = layerWithin(op);
-    if (units.count == 0 || (layer != current && (usesParameter || !layer.empty()))) {
-      ++units.count;
+    if (unit == kNone || (layer != current && (usesParameter || !layer.empty()))) {
+      ++unit;
       layers += layer.empty() ? 0 : 1;
       current = layer;
     }
-    units.unitOf[op] = units.count - 1;
+    unitOf[op] = unit;
   }
-  return units;
+  return layers;
 }
 
-Units unitsByParameters(const PlacedOps &placed) {
-  Units units;
+void groupByParameters(const PlacedOps &placed, UnitMap &unitOf) {
+  int64_t unit = kNone;
   for (const auto &[op, usesParameter] : placed) {
-    units.count += usesParameter ? 1 : 0;
-    units.unitOf[op] = units.count - 1;
+    unit += usesParameter ? 1 : 0;
+    unitOf[op] = unit;
   }
-  return units;
 }
 
 } // namespace
 
 FailureOr<Units> findUnits(func::FuncOp model, int64_t stages, int64_t chunks) {
-  const auto upTo = [&](int64_t most, StringRef one, StringRef many,
-                        Units units) -> FailureOr<Units> {
+  const PlacedOps placed = findPlacedOps(model);
+  UnitMap unitOf;
+  for (Operation *op : llvm::make_first_range(placed)) {
+    const FailureOr<int64_t> guard = guardOf(op);
+    if (failed(guard))
+      return failure();
+    unitOf[op] = *guard;
+  }
+
+  const auto finish = [&](StringRef one, StringRef many, int64_t most) -> FailureOr<Units> {
+    movePenalties(model, unitOf);
+    Units units = withoutGaps(std::move(unitOf));
+    most = std::min(most, units.count);
     if (stages * chunks <= most)
       return units;
     auto error = emitError(model.getLoc()) << "the pipeline has " << stages << " stages";
@@ -159,27 +172,15 @@ FailureOr<Units> findUnits(func::FuncOp model, int64_t stages, int64_t chunks) {
                  << " can be at most " << std::max<int64_t>(most, 1)
                  << ", unless guards place the model on more stages";
   };
-
-  const PlacedOps placed = findPlacedOps(model);
-  llvm::MapVector<Operation *, int64_t> guards;
-  for (Operation *op : llvm::make_first_range(placed)) {
-    const FailureOr<int64_t> guard = guardOf(op);
-    if (failed(guard))
+  if (llvm::any_of(unitOf, [](const auto &guard) { return guard.second != kNone; })) {
+    if (failed(inferUnguarded(unitOf)))
       return failure();
-    guards[op] = *guard;
+    return finish("guarded stage", "guarded stages", std::ssize(placed));
   }
-  if (llvm::any_of(guards, [](const auto &guard) { return guard.second != kNone; })) {
-    if (failed(inferUnguarded(guards)))
-      return failure();
-    const Units units = numberInOrder(std::move(guards));
-    return upTo(units.count, "guarded stage", "guarded stages", units);
-  }
-
-  int64_t layers = 0;
-  if (const Units units = unitsByLayers(placed, layers); layers > 0)
-    return upTo(layers, "layer", "layers", units);
-  const Units units = unitsByParameters(placed);
-  return upTo(units.count, "op with parameters", "ops with parameters", units);
+  if (const int64_t layers = groupByLayers(placed, unitOf); layers > 0)
+    return finish("layer", "layers", layers);
+  groupByParameters(placed, unitOf);
+  return finish("op with parameters", "ops with parameters", std::ssize(placed));
 }
 
 } // namespace dtc::pipeline

@@ -6,10 +6,12 @@
 
 namespace dtc::pipeline {
 
+using UnitMap = llvm::MapVector<mlir::Operation *, int64_t>;
+
 /// Groups of ops that stay on one stage. Values only flow to the same unit or a later one.
 struct Units {
   /// In the model's order. It lacks the ops that any stage can compute for itself.
-  llvm::MapVector<mlir::Operation *, int64_t> unitOf;
+  UnitMap unitOf;
   int64_t count = 0;
 };
 

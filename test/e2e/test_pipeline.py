@@ -36,6 +36,10 @@ def test_schedules_with_tied_weights_and_evaluation(mode: str, tmp_path: Path) -
     reference.assert_close(run.column("eval_loss"), [serial])
 
 
+def test_a_schedule_on_one_stage(tmp_path: Path) -> None:
+    check(pipelined(mlp_job(tmp_path), 1, 2, "interleaved"), tmp_path)
+
+
 def test_micro_batches_are_weighted_by_labelled_tokens(tmp_path: Path) -> None:
     job = changed(language_job(tmp_path, GPT2), train={"batch_size": 4})
     ids = torch.randint(VOCABULARY, (8, 9))
@@ -91,12 +95,13 @@ def test_skip_connection(tmp_path: Path) -> None:
 @pytest.mark.parametrize(
     ("optimizer", "strategy"),
     [
-        # Only the first stage has a parameter that is large enough to be compressed.
+        # Only the two inner layers' weights are large enough to be compressed.
         (MOMENTUM, {"dgc": {"sparsity": [0.75], "min_elements": 60}}),
         (MOMENTUM, {"adaptive_localsgd": {"init_k_steps": 2}, "asp": True}),
         (ADAMW, {"lamb": True, "sharding": {"stage": 3}}),
+        (MOMENTUM, {"lars": {"lars_coeff": 0.5}, "gradient_merge": {"k_steps": 2, "avg": False}}),
     ],
-    ids=["dgc", "localsgd-asp", "lamb-sharding"],
+    ids=["dgc", "localsgd-asp", "lamb-sharding", "lars-sum"],
 )
 def test_rewrites_on_two_replicas(optimizer: Job, strategy: Job, tmp_path: Path) -> None:
     job = changed(
@@ -106,7 +111,7 @@ def test_rewrites_on_two_replicas(optimizer: Job, strategy: Job, tmp_path: Path)
         optimizer=optimizer | {"clip": {"global_norm": 0.2}},
         parallel={"data": 2},
     )
-    check(pipelined(job, 2, 2, **strategy), tmp_path)
+    check(pipelined(job, 3, 2, **strategy), tmp_path)
 
 
 def planned_bytes(job: Job, scratch: Path) -> list[int]:

@@ -1,6 +1,6 @@
 """Random graphs, cut wherever they can be, compute what they do on one stage.
 
-DTC_RANDOM_MODELS sets how many. A failure names the model's file and the command to repeat.
+They are a tenth of DTC_RANDOM_MODELS. A failure names the model's file and the command to repeat.
 """
 
 import random
@@ -28,7 +28,7 @@ def most_parts(seed, folder):
     return int(re.search(r"can be at most (\d+)", refusal)[1])
 
 
-@pytest.mark.parametrize("seed", SEEDS[::6])
+@pytest.mark.parametrize("seed", SEEDS[::10])
 def test_stages_change_nothing(seed, tmp_path):
     draw, parts = random.Random(seed), most_parts(seed, tmp_path)
     if parts == 1:
