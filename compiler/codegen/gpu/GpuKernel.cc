@@ -126,34 +126,48 @@ struct Task {
     return frame.schedule.teamsPerBlock > 1 ? frame.b.less(unit, frame.units) : Value();
   }
 
+  /// This thread's packs of a chunk, from column `first`. The first `sure` lie before `end`.
+  SmallVector<Pack> packsFrom(Value first, Value end, int64_t sure, Value hasLine) {
+    GpuBuilder &b = frame.b;
+    const GpuSchedule &schedule = frame.schedule;
+    SmallVector<Pack> packs;
+    for (const int64_t pack : llvm::seq(schedule.packs)) {
+      const Value column = b.add(first, b.index(pack * schedule.packStride()));
+      const Value within = pack < sure ? Value() : b.less(column, end);
+      packs.push_back(
+          {b.choose(within, column, sure > 0 ? first : b.index(0)), b.both(within, hasLine)});
+    }
+    return packs;
+  }
+
   /// Calls `body` on this thread's packs of each chunk of a line, or of the task's stretch.
   Values forChunks(Value hasLine, ValueRange carried,
                    function_ref<Values(ArrayRef<Pack>, ValueRange)> body) {
     GpuBuilder &b = frame.b;
     const GpuSchedule &schedule = frame.schedule;
     const Value own = b.times(member, schedule.packSize);
-    const bool hasLines = frame.plan.hasLines();
-    const int64_t length = frame.plan.sizes.back();
-    const Value end =
-        hasLines ? b.index(length) : b.minimum(b.add(begin, b.index(schedule.grain)), frame.units);
-    const auto packsFrom = [&](Value first, bool firstExists) {
-      const bool allExist = hasLines && length % schedule.chunkSize() == 0;
-      SmallVector<Pack> packs;
-      for (const int64_t pack : llvm::seq(schedule.packs)) {
-        const Value column = b.add(first, b.index(pack * schedule.teamSize * schedule.packSize));
-        const Value within = allExist || (pack == 0 && firstExists) ? Value() : b.less(column, end);
-        packs.push_back(
-            {b.choose(within, column, firstExists ? first : b.index(0)), b.both(within, hasLine)});
-      }
-      return packs;
+    const auto loop = [&](Value from, Value to, int64_t sure, ValueRange start) {
+      return b.forRange(b.add(from, own), to, schedule.chunkSize(), start,
+                        [&](Value first, ValueRange inner) {
+                          return body(packsFrom(first, to, sure, hasLine), inner);
+                        });
     };
+    if (!frame.plan.hasLines())
+      return loop(begin, b.minimum(b.add(begin, b.index(schedule.grain)), frame.units), 1, carried);
+
+    const int64_t length = frame.plan.sizes.back();
+    const int64_t last = (length - 1) / schedule.chunkSize() * schedule.chunkSize();
+    const int64_t sure = (length - last) / schedule.packStride();
     if (schedule.isResident) {
       const Value chunk = b.remainder(frame.block, schedule.columnBlocks);
-      return body(packsFrom(b.add(b.times(chunk, schedule.chunkSize()), own), false), carried);
+      const Value first = b.add(b.times(chunk, schedule.chunkSize()), own);
+      return body(packsFrom(first, b.index(length), sure, hasLine), carried);
     }
-    return b.forRange(
-        hasLines ? own : b.add(begin, own), end, schedule.chunkSize(), carried,
-        [&](Value first, ValueRange inner) { return body(packsFrom(first, true), inner); });
+    if (sure == schedule.packs)
+      return loop(b.index(0), b.index(length), sure, carried);
+    // Only the last chunk pays for guards.
+    return loop(b.index(last), b.index(length), std::max<int64_t>(sure, 1),
+                loop(b.index(0), b.index(last), schedule.packs, carried));
   }
 
   /// Fills this thread's part of a share that has a number for each column.

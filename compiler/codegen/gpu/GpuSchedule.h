@@ -35,7 +35,9 @@ struct GpuSchedule {
   int64_t finishBlocks = 0;
 
   int64_t lanes() const { return packs * packSize; }
-  int64_t chunkSize() const { return teamSize * lanes(); }
+  /// From one of a thread's packs to its next.
+  int64_t packStride() const { return teamSize * packSize; }
+  int64_t chunkSize() const { return packs * packStride(); }
   int64_t threads() const { return teamsPerBlock * teamSize; }
 
 private:
