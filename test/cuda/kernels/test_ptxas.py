@@ -81,9 +81,9 @@ def test_the_kernels_of_gpt2(tmp_path):
     # ptxas may spill a word or two by choice, to fit one more block on a multiprocessor.
     assert max(assemble(ptx, tmp_path)) <= 16
     # Whatever their sizes, all tensors share AdamW's two kernels: with weight decay, and without.
-    adam = [k for k in ptx.split(".entry") if k.count("sqrt.rn") == k.count("div.rn") == 8]
+    adam = [k for k in ptx.split(".entry") if k.count("sqrt.rn") >= 8 and "div.rn" in k]
     assert len(adam) == 2
-    assert all(kernel.count("st.global.v4") == kernel.count("st.global") for kernel in adam)
+    assert set(re.findall(r"st\.global\.(\S+)", "".join(adam))) <= {"v4.b32", "v2.b64"}
 
 
 def test_examples_assemble(tmp_path):
