@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 
 /// A longer gap between naps means that the whole job was suspended, which is no rank's fault.
 constexpr auto kLongestNap = 500ms;
+constexpr auto kTimeToBeEnded = 10s;
 constexpr std::size_t kMaxRanksNamed = 8;
 
 /// Writes "for rank 1 in an all-reduce along the data axis" and a null, allocating nothing.
@@ -67,9 +68,14 @@ void Waiter::endStall() {
 void Waiter::giveUp(const Stall &stall) const {
   std::array<char, kStallNoteBytes> awaited = {};
   describe(stall, awaited);
-  const std::string message = std::format(
-      "timed out after {} s: {}, while this rank was waiting {}", options.timeout.count(),
-      blame(findSilentRanks(world, communicator.rank(), communicator.size())), awaited.data());
+  const std::vector<int> silent = findSilentRanks(world, communicator.rank(), communicator.size());
+  // The launcher wakes a stopped rank to end it, which then finds that all the others have
+  // answered.
+  if (silent.empty() && stalled < options.timeout)
+    std::this_thread::sleep_for(kTimeToBeEnded);
+  const std::string message =
+      std::format("timed out after {} s: {}, while this rank was waiting {}",
+                  options.timeout.count(), blame(silent), awaited.data());
   if (options.onTimeout)
     options.onTimeout(message);
   else

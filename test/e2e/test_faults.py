@@ -21,11 +21,12 @@ from harness import (
     dtc,
     execute,
     failure,
+    train,
     write_job,
 )
 from jobs import data_of, mlp_job
 
-LAYOUT = {"data": 3}
+LAYOUT = {"data": 2, "pipeline": 2}
 ENDLESS = {"steps": 10**7}
 MPIEXEC = "mpiexec --allow-run-as-root --oversubscribe --bind-to none --mca btl self,sm -n 2"
 
@@ -103,19 +104,20 @@ def training(job: Job, scratch: Path, flags: str = "", launcher: str = "") -> It
 
 
 @pytest.mark.parametrize(
-    ("fault", "blame"),
+    ("rank", "fault", "blame"),
     [
-        (signal.SIGKILL, r"(?s)process rank 2 .*signal 9"),
-        (signal.SIGSTOP, r"timed out after 3 s: no answer from rank 2, while"),
+        (3, signal.SIGKILL, r"(?s)process rank 3 .*signal 9"),
+        (0, signal.SIGSTOP, r"timed out after 3 s: no answer from rank 0, while"),
     ],
     ids=["dead", "stuck"],
 )
-def test_lost_rank_ends_the_job(fault: int, blame: str, tmp_path: Path) -> None:
+def test_lost_rank_ends_the_job(rank: int, fault: int, blame: str, tmp_path: Path) -> None:
     job = changed(mlp_job(tmp_path), parallel=LAYOUT, train=ENDLESS)
     with training(job, tmp_path, "--timeout 3") as live:
-        os.kill(live.rank(2), fault)
+        os.kill(live.rank(rank), fault)
         errors = live.errors_at_end(1)
     assert re.search(blame, errors), errors
+    assert errors.count("error:") == 1, errors
     assert re.search(r"waiting (for rank \d )?in an? (all-|exchange|gather|broadcast)", errors)
 
 
@@ -157,6 +159,22 @@ def test_time_limit_saves_and_stops(tmp_path: Path) -> None:
     dtc("train", path, "--out", tmp_path / "run", "--time-limit", 0.001, status=75)
     assert Run(tmp_path / "run").column("step") == [1]
     assert (tmp_path / "run" / "checkpoints" / "step-1").is_dir()
+
+
+def test_restart_goes_on_as_an_unbroken_run(tmp_path: Path) -> None:
+    job = changed(mlp_job(tmp_path), parallel={"data": 2}, train=ENDLESS, checkpoint={"every": 50})
+    with training(job, tmp_path, "--restarts 1") as live:
+        live.await_condition(lambda: bool(live.saved_steps()))
+        victim = live.rank(1)
+        os.kill(victim, signal.SIGKILL)
+        wait_until(lambda: not variables_of(victim))
+        saved = live.saved_steps()[-1]
+        live.await_condition(lambda: max(live.saved_steps(), default=0) > saved + 50)
+        live.process.terminate()
+        errors = live.errors_at_end(75)
+    assert re.search(r"(?s)restart 1 of 1.*resum", errors), errors
+    losses = live.run.column("loss")
+    assert losses == train(changed(job, train={"steps": len(losses)}), tmp_path).column("loss")
 
 
 def test_restarts_run_out(tmp_path: Path) -> None:

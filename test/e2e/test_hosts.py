@@ -1,6 +1,7 @@
 """Two hosts, played by network namespaces that are joined to each other and to nothing else."""
 
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -77,11 +78,11 @@ def hosts(tmp_path: Path) -> Iterator[Hosts]:
         yield Hosts(names, tmp_path)
 
 
-@pytest.mark.parametrize("parallel", [{"data": 2}], ids=["data"])
+@pytest.mark.parametrize("parallel", [{"data": 2}, {"pipeline": 4}], ids=["data", "pipeline"])
 def test_two_hosts_train_as_one_rank_does(
     parallel: dict[str, Any], hosts: Hosts, tmp_path: Path
 ) -> None:
     job = changed(mlp_job(tmp_path), parallel=parallel)
-    run = hosts.train(job, ranks_per_host=parallel.get("pipeline", 1))
+    run = hosts.train(job, ranks_per_host=math.prod(parallel.values()) // 2)
     reference.assert_matches(run, job)
     assert hosts.bytes_on_the_wire() > sum(run.column("bytes_sent")) > 0
