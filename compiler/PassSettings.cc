@@ -163,6 +163,7 @@ std::optional<std::string> strategyKeyOf(std::string_view pass, const PipelineSe
       {"dtc-tensor-parallel", "parallel.tensor"},
       {"dtc-assign-stages", "parallel.pipeline"},
       {"dtc-split-stages", "parallel.pipeline"},
+      {"dtc-schedule-micro-batches", "train.batch_size"},
   });
   for (const auto &[name, owner] : owners)
     if (name == pass)

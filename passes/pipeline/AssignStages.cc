@@ -1,4 +1,5 @@
 #include "passes/pipeline/Balance.h"
+#include "passes/pipeline/Schedule.h"
 #include "passes/pipeline/Stages.h"
 #include "passes/pipeline/Units.h"
 #include "passes/support/Functions.h"
@@ -15,7 +16,6 @@ namespace dtc {
 
 namespace {
 
-constexpr int64_t kMaxParts = 4096;
 /// Forward, and then twice as much for the gradients.
 constexpr double kTrainingCost = 3;
 

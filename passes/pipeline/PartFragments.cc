@@ -145,7 +145,7 @@ public:
   }
 
   FailureOr<ModelRuns> run() {
-    if (failed(findResults()) || failed(checkHandoffs()))
+    if (failed(checkHandoffs()) || failed(findResults()))
       return failure();
     std::vector<PartFragment> backward;
     for (const int64_t part : llvm::seq(model.parts)) {
@@ -187,6 +187,8 @@ private:
                                        : std::pair(handoff.getTo(), handoff.getFrom());
         if (early < 0 || early > late)
           return handoff.emitOpError("must take values to later parts, and gradients back");
+        if (late >= kMaxParts)
+          return handoff.emitOpError() << "is past the limit of " << kMaxParts << " parts";
         if (failed(origins.checkWithin(handoff.getInput(), handoff.getFrom())))
           return failure();
       }

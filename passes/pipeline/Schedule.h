@@ -15,6 +15,8 @@ inline constexpr llvm::StringLiteral kScheduleAttr = "schedule";
 inline constexpr llvm::StringLiteral kPhaseAttr = "phase";
 inline constexpr llvm::StringLiteral kPartAttr = "part";
 
+inline constexpr int64_t kMaxParts = 4096;
+
 /// Backward includes the weight gradients, unless a schedule has a phase for them.
 enum class Phase : uint8_t { Forward, Backward, WeightGradient };
 

@@ -86,6 +86,8 @@ private:
         const std::optional<Phase> phase = name ? parsePhase(name) : std::nullopt;
         if (!phase || !part)
           otherRuns.back().push_back(run);
+        else if (part.getInt() < 0 || part.getInt() >= kMaxParts)
+          return run.emitOpError() << "runs a part outside 0 to " << kMaxParts - 1;
         else if (part.getInt() % stages.size() != index ||
                  !partRuns.try_emplace({*phase, part.getInt()}, run).second)
           return run.emitOpError("runs a part twice, or on another stage than its own");
@@ -177,6 +179,21 @@ private:
   DenseMap<Operation *, SmallVector<Message>> messagesOf;
 };
 
+void warnOfIdleReplicas(ModuleOp root, const BatchLayout &layout) {
+  const int64_t count = llvm::divideCeilSigned(layout.batchSize, layout.microBatchSize);
+  if (count >= layout.replicas)
+    return;
+  InFlightDiagnostic warning = emitWarning(root.getLoc());
+  warning << "only " << count << " of the " << layout.replicas
+          << " replicas ever get rows, since a batch makes no more micro-batches";
+  if (llvm::any_of(dist::stagesOf(root).front().getOps<StateOp>(), [](StateOp state) {
+        return state.getRole() == Role::Parameter && state.getPerReplica();
+      }))
+    warning << ", and the idle ones still count in LocalSGD's average";
+  warning << "; raise batch_size"
+          << (layout.batchSize >= layout.replicas ? ", or lower micro_batch_size" : "");
+}
+
 struct ScheduleMicroBatches : impl::ScheduleMicroBatchesPassBase<ScheduleMicroBatches> {
   using Base::Base;
 
@@ -223,12 +240,7 @@ struct ScheduleMicroBatches : impl::ScheduleMicroBatchesPassBase<ScheduleMicroBa
       return emitError(root.getLoc()) << "a replica would run " << layout->slots
                                       << " micro-batches in a step, and the limit is " << kMaxSlots
                                       << "; raise micro_batch_size";
-    if (const int64_t count = llvm::divideCeilSigned(layout->batchSize, rows);
-        count < layout->replicas)
-      emitWarning(root.getLoc())
-          << "only " << count << " of the " << layout->replicas
-          << " replicas ever get rows, since a batch makes no more micro-batches; "
-             "under LocalSGD the idle ones still count in the average";
+    warnOfIdleReplicas(root, *layout);
     return layout;
   }
 };

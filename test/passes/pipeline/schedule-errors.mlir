@@ -49,3 +49,16 @@ module attributes {train.batch_size = 2, dist.mesh = {pipeline = 2}} {
     }
   }
 }
+
+// -----
+
+module attributes {train.batch_size = 2} {
+  func.func private @forward() attributes {phase = "forward", part = -1} {
+    return
+  }
+  func.func @step() attributes {schedule = "1F1B"} {
+    // expected-error @below {{runs a part outside 0 to 4095}}
+    train.run @forward[0] () : () -> ()
+    return
+  }
+}
