@@ -2,6 +2,8 @@
 #include "passes/partition/Partitioner.h"
 #include "passes/partition/Passes.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace dtc::train;
 
@@ -15,19 +17,52 @@ namespace {
 constexpr int64_t kMaxRanks = int64_t{1} << 20;
 
 /// A head is never cut, and a query head stays with its key and value.
-LogicalResult checkHeads(AttentionOp attention, int64_t ranks) {
-  const int64_t heads = shapeOf(attention.getQuery())[2];
-  const int64_t keyHeads = shapeOf(attention.getKey())[2];
-  if (keyHeads % ranks == 0)
+LogicalResult checkHeads(ModuleOp module, int64_t ranks) {
+  AttentionOp misfit;
+  int64_t most = 0;
+  module.walk([&](AttentionOp attention) {
+    most = std::gcd(most, shapeOf(attention.getKey())[2]);
+    if (!misfit && most % ranks != 0)
+      misfit = attention;
+  });
+  if (!misfit)
     return success();
-  auto error = emitError(attention.getLoc()) << heads << " query heads and " << keyHeads
-                                             << " key/value heads do not divide among " << ranks
-                                             << " ranks; parallel.tensor can be 1";
-  for (const int64_t divisor :
-       llvm::seq_inclusive<int64_t>(2, std::max<int64_t>(2, std::min(keyHeads, kMaxRanks))))
-    if (keyHeads % divisor == 0)
-      error << (divisor == keyHeads ? " or " : ", ") << divisor;
+  auto error = emitError(misfit.getLoc())
+               << shapeOf(misfit.getQuery())[2] << " query heads and "
+               << shapeOf(misfit.getKey())[2] << " key/value heads do not divide among " << ranks
+               << " ranks; parallel.tensor can be 1";
+  for (int64_t divisor = 2; divisor <= std::min(most, kMaxRanks); ++divisor)
+    if (most % divisor == 0)
+      error << (divisor == most ? " or " : ", ") << divisor;
   return error;
+}
+
+/// Whether a value is split by position, or is a sum over the rows of one that is, as the gradient
+/// of a table of positions.
+bool isSplitByPosition(Value piece) {
+  while (!hasRows(shapeOf(piece))) {
+    Operation *op = piece.getDefiningOp();
+    if (!op || op->getNumOperands() != 1 || !dist::splitOf(piece.getType()))
+      return false;
+    piece = op->getOperand(0);
+  }
+  const std::optional<Split> split = dist::splitOf(piece.getType());
+  return split && split == sequenceSplitOf(piece);
+}
+
+bool splitsPositions(ModuleOp module) {
+  return module
+      .walk([](dist::ReduceScatterOp scatter) {
+        return isSplitByPosition(scatter.getResult(0)) ? WalkResult::interrupt()
+                                                       : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// All ops of a library model have one place, with no line.
+bool hasLine(Location location) {
+  auto place = location->findInstanceOf<FileLineColLoc>();
+  return place && place.getLine() > 0;
 }
 
 struct TensorParallel : impl::TensorParallelPassBase<TensorParallel> {
@@ -55,6 +90,9 @@ struct TensorParallel : impl::TensorParallelPassBase<TensorParallel> {
       if (const std::optional<Split> split = splits.lookup(parameterOf(state, symbols)))
         partitioner.split(state, *split);
     partitioner.run();
+    if (sequence && !splitsPositions(module))
+      emitWarning(module.getLoc(), "parallel.sequence has no effect, since the tensor ranks sum no "
+                                   "activation of rows, positions and features");
     reportGathers(module);
   }
 
@@ -64,22 +102,22 @@ struct TensorParallel : impl::TensorParallelPassBase<TensorParallel> {
     if (!module.lookupSymbol(kStartupFunction) || module->hasAttr(kMicroBatchSizeAttr) ||
         module->hasAttr(dist::kMeshAttr))
       return emitError(module.getLoc(), "dtc-tensor-parallel runs once, on a whole serial step");
-    return failure(module.walk([&](AttentionOp op) -> WalkResult { return checkHeads(op, ranks); })
-                       .wasInterrupted());
+    return checkHeads(module, ranks);
   }
 
   /// Once for each of the model's ops, whose gradient and evaluation share its location.
   void reportGathers(ModuleOp module) const {
-    DenseSet<Location> reported;
+    DenseSet<std::pair<Location, Type>> reported;
     module.walk([&](dist::AllGatherOp gather) {
       const Value piece = gather.getInputs().front();
-      const Split split = *dist::splitOf(piece.getType());
+      const Type distinction = hasLine(gather.getLoc()) ? Type() : piece.getType();
       if (gather->getParentOfType<func::FuncOp>().isPublic() ||
-          (sequence && split == sequenceSplitOf(piece)) || !reported.insert(gather.getLoc()).second)
+          (sequence && isSplitByPosition(piece)) ||
+          !reported.insert({gather.getLoc(), distinction}).second)
         return;
       emitRemark(gather.getLoc()) << "all tensor ranks gather a " << gather.getType(0)
                                   << " here, since this cannot use it split along dimension "
-                                  << split.dimension;
+                                  << dist::splitOf(piece.getType())->dimension;
     });
   }
 };

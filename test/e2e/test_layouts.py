@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import reference
 import torch
-from harness import Job, changed, dtc, failure, train, write_job
+from harness import BIN, Job, changed, dtc, execute, failure, train, write_job
 from jobs import (
     ADAMW,
     GPT2,
@@ -34,17 +34,26 @@ def name_of(value: Job) -> str:
     return re.sub(r"\W+", "-", str(value)).strip("-") or "plain"
 
 
+def check_with_copies(job: Job, scratch: Path) -> None:
+    """An export shows one copy of a state. The interpreter fails if two ranks' differ in a bit."""
+    check(job, scratch)
+    dtc("compile", write_job(job, scratch), "--print", "main", "--dump-ir", scratch / "ir")
+    commands = max((scratch / "ir").glob("*.mlir"))
+    printed = execute(BIN / "dtc-opt", commands, "--dtc-interpret=steps=2 states").stdout
+    assert re.search(r"step 2.*: state @transformer.ln_f.weight", printed)
+
+
 @pytest.mark.parametrize(
     ("parallel", "strategy"), [(SEQUENCE, {}), (SEQUENCE | {"data": 2}, zero(2))], ids=name_of
 )
 def test_norms_see_every_position(parallel: Job, strategy: Job, tmp_path: Path) -> None:
-    check(spread(language_job(tmp_path, GPT2), parallel, strategy), tmp_path)
+    check_with_copies(spread(language_job(tmp_path, GPT2), parallel, strategy), tmp_path)
 
 
 @pytest.mark.parametrize("stage", [1, 2, 3])
 def test_tied_embedding_on_unequal_stages(stage: int, tmp_path: Path) -> None:
     job = language_job(tmp_path, GPT2 | {"n_layer": 3})
-    check(spread(job, {"data": 2, "pipeline": 2}, zero(stage)), tmp_path)
+    check_with_copies(spread(job, {"data": 2, "pipeline": 2}, zero(stage)), tmp_path)
 
 
 @pytest.mark.parametrize("ranks", [2, 4])
@@ -213,3 +222,32 @@ func.func @model() -> tensor<f32> {
 def test_heads_that_do_not_divide_are_refused(tmp_path: Path) -> None:
     message = failure(changed(language_job(tmp_path, LLAMA), parallel={"tensor": 4}), tmp_path)
     assert "2 key/value heads do not divide among 4 ranks; parallel.tensor can be 1 or 2" in message
+
+
+def notices(job: Job, scratch: Path) -> str:
+    return dtc("compile", write_job(job, scratch), "--print", "main").stderr
+
+
+@pytest.mark.parametrize("amp", [False, True])
+def test_short_sequences_draw_no_remark(amp: bool, tmp_path: Path) -> None:
+    assert not notices(spread(language_job(tmp_path, GPT2), SEQUENCE, {"amp": amp}), tmp_path)
+
+
+def test_each_gather_in_a_library_model_is_remarked_on(tmp_path: Path) -> None:
+    split = {"*.wpe.weight": 0, "*.c_attn.weight": 1, "*.c_attn.bias": 0}
+    job = changed(language_job(tmp_path, GPT2), model={"split": split}, parallel={"tensor": 2})
+    assert {"12x16", "?x8x48"} <= set(
+        re.findall(r"gather a 'tensor<(.*)xf32", notices(job, tmp_path))
+    )
+
+
+def test_sequence_without_positions_is_warned_of(tmp_path: Path) -> None:
+    job = changed(mlp_job(tmp_path), parallel=SEQUENCE)
+    assert re.match(r"warning: .*parallel.sequence has no effect", notices(job, tmp_path))
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_idle_replicas_are_warned_of(local: bool, tmp_path: Path) -> None:
+    message = notices(spread(mlp_job(tmp_path), {"data": 9}, {"localsgd": local}), tmp_path)
+    assert re.match(r"warning: \S+ train.batch_size: only 8 of the 9 .*raise batch_size$", message)
+    assert ("LocalSGD" in message) == local
