@@ -47,6 +47,7 @@ def test_micro_batches_are_weighted_by_labelled_tokens(tmp_path: Path) -> None:
     labels = ids.masked_fill(torch.arange(9) > counts[:, None], -100)
     job["data"] = data_of(tmp_path, input_ids=ids, labels=labels)
     run = check(pipelined(job, 2, 4), tmp_path)
+    assert run.column("tokens")[:2] == [12, 0]
     assert run.column("loss")[1] == run.column("grad_norm")[1] == 0
 
 

@@ -3,6 +3,7 @@
 DTC_RANDOM_MODELS sets how many. A failure names the model's file and the command to repeat.
 """
 
+import math
 import os
 import random
 import re
@@ -32,9 +33,23 @@ CLIPS = [
 RECOMPUTE = ["", "", "recompute", "recompute recompute-offload"]
 
 
+def with_splits(source, draw):
+    """Most parameters get a split, however foolish."""
+
+    def mark(found):
+        shape = [int(size) for size in found[2].split("x")[:-1]]
+        if not shape or draw.random() < 0.3:
+            return found[0]
+        dimension = draw.randrange(len(shape))
+        groups = math.gcd(shape[dimension], draw.choice([1, 1, 2, 3]))
+        return f"{found[1]} split {dimension} groups {groups} : tensor<{found[2]}>"
+
+    return re.sub(r"(train.state \w+ @\S+) : tensor<(\w+)>", mark, source)
+
+
 def run(seed, folder, passes):
     file = folder / f"model-{seed}.mlir"
-    file.write_text(RandomModel(seed).draw())
+    file.write_text(with_splits(RandomModel(seed).draw(), random.Random(seed)))
     command = [str(BIN / "dtc-opt"), str(file), *passes]
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
@@ -77,6 +92,19 @@ def test_segments_keep_the_meaning(seed, tmp_path):
     shard = ["--dtc-localize", f"--dtc-shard=stage={stage} degree={degree}", "--dtc-localize"]
     lower = f"--dtc-check-meaning=pipeline=dtc-lower{{zero={stage} segment-bytes={size}}}"
     check(seed, tmp_path, [*placed, *shard, schedule, lower])
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_tensor_ranks_keep_the_meaning(seed, tmp_path):
+    draw = random.Random(-seed)
+    options = f"ranks={draw.randint(2, 4)} sequence={draw.randint(0, 1)}"
+    step = training_step(seed, replicas=1)[0]
+    result = run(
+        seed, tmp_path, [step, f"--dtc-check-meaning=pipeline=dtc-tensor-parallel{{{options}}}"]
+    )
+    if "heads do not divide" in result.stderr:
+        pytest.skip("the heads do not divide")
+    assert result.returncode == 0, f"{shlex.join(result.args)}\n{result.stderr}"
 
 
 @pytest.mark.parametrize("seed", SEEDS)
