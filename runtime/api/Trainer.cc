@@ -103,9 +103,18 @@ std::unique_ptr<runtime::Communicator> joinRanks(int ranks) {
 
 } // namespace
 
+bool isCudaAvailable() {
+  try {
+    runtime::requireGpu();
+    return true;
+  } catch (const Error &) {
+    return false;
+  }
+}
+
 struct Trainer::Implementation {
-  Implementation(const Program &program, int threads)
-      : communicator(joinRanks(program.ranks())), session(program, *communicator, threads),
+  Implementation(const Program &program, int threads, const runtime::CudaOptions &cuda)
+      : communicator(joinRanks(program.ranks())), session(program, *communicator, threads, cuda),
         parameters(runtime::placeStates(session.program())) {
     std::erase_if(parameters, [](const runtime::PlacedState &placed) {
       return !format::isParameter(placed.state->role);
@@ -174,7 +183,8 @@ struct Trainer::Implementation {
 
 Trainer::Trainer(const Program &program, const TrainerOptions &options)
     : implementation(std::make_unique<Implementation>(
-          program, options.threads == 0 ? runtime::defaultThreadCount() : options.threads)) {}
+          program, options.threads == 0 ? runtime::defaultThreadCount() : options.threads,
+          runtime::CudaOptions{.usesGraphs = options.cudaGraphs})) {}
 
 Trainer::Trainer(Trainer &&other) noexcept = default;
 Trainer &Trainer::operator=(Trainer &&other) noexcept = default;

@@ -13,6 +13,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace dtc::runtime {
@@ -67,6 +68,10 @@ public:
   virtual void progress() = 0;
   /// Returns at once for a ticket that is free.
   virtual void wait(int ticket) = 0;
+  /// Waits for other ranks in an `operation` that goes another way, such as through NCCL.
+  virtual void waitUntil(std::string_view operation, const std::function<bool()> &isDone) = 0;
+  /// How long any wait may last.
+  virtual std::chrono::duration<double> timeout() const = 0;
   virtual bool isIdle() const = 0;
   /// The payload of all that was started so far. A collective counts as its busiest member's.
   virtual std::uint64_t bytesSent() const = 0;
@@ -107,6 +112,8 @@ bool startedByLauncher();
 
 /// The launcher's ranks on this machine, or 1.
 int localRankCount();
+/// This process's place among them.
+int localRank();
 
 /// The cores that this process may use, shared among the local ranks; at least 1.
 int defaultThreadCount();

@@ -54,6 +54,15 @@ int localRankCount() {
   return 1;
 }
 
+int localRank() {
+  if (!startedByLauncher())
+    return 0;
+  for (const char *variable : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"})
+    if (const int place = numberIn(variable).value_or(-1); place >= 0)
+      return place;
+  return 0;
+}
+
 int defaultThreadCount() { return std::max(1, usableCores() / localRankCount()); }
 
 } // namespace dtc::runtime

@@ -190,6 +190,12 @@ public:
                 [&] { return describe(operation); });
   }
 
+  void waitUntil(std::string_view operation, const std::function<bool()> &isDone) override {
+    waiter.wait(isDone, [&] { return advance(); }, [&] { return Stall{.operation = operation}; });
+  }
+
+  std::chrono::duration<double> timeout() const override { return waiter.timeout(); }
+
   bool isIdle() const override {
     return std::ranges::all_of(traffic->operations, &Operation::isDone);
   }

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 
 namespace dtc::runtime {
 namespace {
@@ -41,6 +42,11 @@ public:
 
   void progress() override {}
   void wait(int ticket) override {}
+  void waitUntil(std::string_view operation, const std::function<bool()> &isDone) override {
+    while (!isDone())
+      std::this_thread::yield();
+  }
+  std::chrono::duration<double> timeout() const override { return kDefaultTimeout; }
   bool isIdle() const override { return true; }
   std::uint64_t bytesSent() const override { return 0; }
 

@@ -27,6 +27,8 @@ public:
   Waiter(Communicator &communicator, MPI_Comm world, WaitOptions options)
       : communicator(communicator), world(world), options(std::move(options)) {}
 
+  std::chrono::duration<double> timeout() const { return options.timeout; }
+
   /// `advance` returns whether anything moved, and `describe` a Stall.
   template <typename IsDone, typename Advance, typename Describe>
   void wait(IsDone isDone, Advance advance, Describe describe) {

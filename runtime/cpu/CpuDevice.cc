@@ -29,6 +29,8 @@ public:
              loadCode(stage.code.get()), choices, Team(threads), OneDnn(threads)},
         transport(communicator, mesh, host.arena) {}
 
+  std::string description() const override { return "cpu"; }
+
   void upload(std::uint64_t offset, std::span<const std::byte> bytes) override {
     std::ranges::copy(bytes, host.arena.at<std::byte>(offset));
   }
@@ -82,6 +84,7 @@ public:
     communicator.progress();
   }
   void wait(int ticket) override { communicator.wait(ticket); }
+  std::uint64_t bytesSent() const override { return communicator.bytesSent(); }
 
 private:
   Communicator &communicator;

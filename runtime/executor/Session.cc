@@ -67,15 +67,18 @@ const format::StageT &checkedStage(const format::ProgramT &program,
 } // namespace
 
 struct Session::Implementation {
-  Implementation(Program compiled, Communicator &communicator, int threads)
+  Implementation(Program compiled, Communicator &communicator, int threads, const CudaOptions &cuda)
       : owner(std::move(compiled)), program(owner.contents()), communicator(communicator),
         stage(checkedStage(program, communicator)) {
-    if (program.target != format::Target::Cpu)
-      throw InputError("the program was compiled for CUDA, which this dtc cannot run");
+    const bool isCuda = program.target == format::Target::Cuda;
+    if (!isCuda && cuda != CudaOptions())
+      throw InputError("CUDA graphs and the choice of a transport need a program for CUDA, and "
+                       "this one is for the CPU");
     if (threads < 1 || threads > kMaxThreads)
       throw InputError(std::format("threads must be from 1 to {}, not {}", kMaxThreads, threads));
 
-    device = createCpuDevice(stage, program.mesh, communicator, threads);
+    device = isCuda ? createCudaDevice(program, communicator, cuda)
+                    : createCpuDevice(stage, program.mesh, communicator, threads);
     for (const auto &constant : stage.constants)
       device->upload(constant->offset, std::as_bytes(std::span(constant->bytes)));
     for (const auto &state : stage.states)
@@ -149,7 +152,7 @@ struct Session::Implementation {
     run(isSet(branch.flag) ? branch.if_set : branch.otherwise);
   }
 
-  void run(const Commands &commands) {
+  void run(std::span<const Commands::value_type> commands) {
     for (const auto &command : commands)
       run(*command);
   }
@@ -206,14 +209,35 @@ struct Session::Implementation {
     }
   }
 
+  /// On a full batch, the commands between one loop or branch and the next are always the same.
+  void repeat(const Commands &commands) {
+    const auto readsFlag = [](const auto &command) {
+      return command->operation.type == Operation::Loop ||
+             command->operation.type == Operation::Branch;
+    };
+    for (auto next = commands.begin(); next != commands.end();) {
+      const std::span straight(next, std::find_if(next, commands.end(), readsFlag));
+      if (straight.empty())
+        run(**next++);
+      else
+        device->repeat(straight.data(), [&] { run(straight); });
+      next += std::ssize(straight);
+    }
+  }
+
   /// `when`, followed by the number of the latest step, ends the message of any error.
-  void run(const format::EntryPointT &entry, const char *when) {
+  template <typename Work>
+  void during(const char *when, Work work) {
     try {
-      run(entry.commands);
+      work();
     } catch (const Error &error) {
       throw Error(steps == 0 ? std::format("{}, before the first step", error.what())
                              : std::format("{}, {} step {}", error.what(), when, steps));
     }
+  }
+
+  void run(const format::EntryPointT &entry, const char *when) {
+    during(when, [&] { run(entry.commands); });
   }
 
   void refresh() {
@@ -221,11 +245,10 @@ struct Session::Implementation {
       run(*stage.refresh, "after");
   }
 
-  const Outputs &fetch(const format::EntryPointT &entry, Outputs &outputs) const {
+  void fetch(const format::EntryPointT &entry, Outputs &outputs) const {
     for (const auto &output : entry.outputs)
       device->download(output->offset,
                        std::as_writable_bytes(std::span(&outputs[output->name], 1)));
-    return outputs;
   }
 
   std::uint64_t largestOverRanks(std::uint64_t bytes) {
@@ -243,18 +266,27 @@ struct Session::Implementation {
     load(batch);
     refresh();
     ++steps;
-    const std::uint64_t sentBefore = communicator.bytesSent();
-    run(entry, "at");
-    bytesSent = largestOverRanks(communicator.bytesSent() - sentBefore);
-    return fetch(entry, stepOutputs);
+    const std::uint64_t sentBefore = device->bytesSent();
+    during("at", [&] {
+      if (batch.rows() == program.batch_size)
+        repeat(entry.commands);
+      else
+        run(entry.commands);
+      fetch(entry, stepOutputs);
+    });
+    bytesSent = largestOverRanks(device->bytesSent() - sentBefore);
+    return stepOutputs;
   }
 
   const Outputs &evaluate(const BatchSource &batch) {
     const format::EntryPointT &entry = require(stage.eval, "eval");
     load(batch);
     refresh();
-    run(entry, "in the evaluation after");
-    return fetch(entry, evalOutputs);
+    during("in the evaluation after", [&] {
+      run(entry.commands);
+      fetch(entry, evalOutputs);
+    });
+    return evalOutputs;
   }
 
   Program owner;
@@ -273,8 +305,9 @@ struct Session::Implementation {
   bool isStale = true;
 };
 
-Session::Session(Program program, Communicator &communicator, int threads)
-    : implementation(std::make_unique<Implementation>(std::move(program), communicator, threads)) {}
+Session::Session(Program program, Communicator &communicator, int threads, const CudaOptions &cuda)
+    : implementation(
+          std::make_unique<Implementation>(std::move(program), communicator, threads, cuda)) {}
 
 Session::~Session() = default;
 
@@ -324,6 +357,8 @@ void Session::readState(const format::StateT &state, std::size_t offset,
 }
 
 std::uint64_t Session::bytesSent() const { return implementation->bytesSent; }
+
+std::string Session::describeDevice() const { return implementation->device->description(); }
 
 const format::ProgramT &Session::program() const { return implementation->program; }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dtc/Program.h"
+#include "runtime/cuda/CudaDevice.h"
 #include "runtime/format/Program_generated.h"
 
 #include <cstddef>
@@ -37,7 +38,7 @@ inline bool wasSkipped(const Outputs &step) { return scalesLoss(step) && step.at
 class Session {
 public:
   /// `communicator` must outlive the session, and have as many ranks as the program.
-  Session(Program program, Communicator &communicator, int threads);
+  Session(Program program, Communicator &communicator, int threads, const CudaOptions &cuda = {});
   ~Session();
 
   /// Runs the start-up program. Write the loaded states first.
@@ -67,6 +68,7 @@ public:
 
   /// The busiest rank's payload in the last step.
   std::uint64_t bytesSent() const;
+  std::string describeDevice() const;
   const format::ProgramT &program() const;
   /// What this rank runs and holds.
   const format::StageT &stage() const;

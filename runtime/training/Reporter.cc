@@ -2,7 +2,6 @@
 
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
-#include "runtime/training/Summary.h"
 
 #include <algorithm>
 #include <cmath>
@@ -56,17 +55,17 @@ double toSeconds(Duration duration) {
 
 } // namespace
 
-Reporter::Reporter(const format::ProgramT &program, const Data &data, const RunFolder &folder,
+Reporter::Reporter(const Session &session, const Data &data, const RunFolder &folder,
                    const TrainingOptions &options, std::int64_t stepsTaken)
-    : program(program), folder(folder), countsTokens(isLanguageModel(program)),
+    : program(session.program()), folder(folder), countsTokens(isLanguageModel(program)),
       log(folder.metricsPath()),
       progress(std::cerr, options.isTerminal, stepsTaken + 1, program.run->steps,
                countsTokens ? "tokens" : "rows", Progress::Clock::now()) {
-  announce(data, options.threads);
+  announce(data, session.describeDevice(), options.threads);
 }
 
-void Reporter::announce(const Data &data, int threads) {
-  progress.note(std::format("device: {}, {} of {}{}", deviceOf(program),
+void Reporter::announce(const Data &data, const std::string &device, int threads) {
+  progress.note(std::format("device: {}, {} of {}{}", device,
                             counted(format::rankCount(program.mesh), "rank"),
                             counted(threads, "thread"), describeMesh(program.mesh)));
   progress.note(std::format("model: {}, {:.1f} MiB planned per rank, compiled in {}",

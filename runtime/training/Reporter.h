@@ -26,7 +26,7 @@ struct StepRecord {
 class Reporter {
 public:
   /// Announces the run, which has `stepsTaken` behind it.
-  Reporter(const format::ProgramT &program, const Data &data, const RunFolder &folder,
+  Reporter(const Session &session, const Data &data, const RunFolder &folder,
            const TrainingOptions &options, std::int64_t stepsTaken);
 
   void record(const StepRecord &record);
@@ -39,7 +39,7 @@ public:
   void conclude(std::int64_t step, double seconds, const std::filesystem::path &checkpoint);
 
 private:
-  void announce(const Data &data, int threads);
+  void announce(const Data &data, const std::string &device, int threads);
   void writeLine(const StepRecord &record);
 
   const format::ProgramT &program;

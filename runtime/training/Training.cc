@@ -77,7 +77,8 @@ class Training {
 public:
   Training(const Program &program, Communicator &communicator, const TrainingOptions &options)
       : run(*program.contents().run), communicator(communicator), options(options),
-        data(openCheckedData(program.contents())), session(program, communicator, options.threads),
+        data(openCheckedData(program.contents())),
+        session(program, communicator, options.threads, options.cuda),
         batches(data.training, program.contents().batch_size,
                 run.data->shuffle ? std::optional(run.seed) : std::nullopt) {
     onEveryRank(communicator, [&] { checkRows(session, data.heldOut); });
@@ -122,7 +123,7 @@ private:
     // No rank has found fault with the input, so the folder may now be changed.
     return onFirstRank(communicator, [&] {
       const auto abandoned = folder->rewind(run.job_yaml, step, start.checkpoint);
-      reporter.emplace(session.program(), data, *folder, options, step);
+      reporter.emplace(session, data, *folder, options, step);
       for (const std::string &note : start.notes)
         reporter->note(note);
       for (const fs::path &moved : abandoned)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dtc/Program.h"
+#include "runtime/cuda/CudaDevice.h"
 
 #include <filesystem>
 #include <functional>
@@ -18,6 +19,7 @@ struct TrainingOptions {
   /// Whether a resumed run starts at the first row of its data.
   bool resetsData = false;
   int threads = 1;
+  CudaOptions cuda;
   /// Whether a person watches standard error, so that the progress line can be rewritten.
   bool isTerminal = false;
   /// Asked between steps. Once it holds on any rank, the run is saved and stopped.

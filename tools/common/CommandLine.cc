@@ -88,6 +88,20 @@ void addFaultFlags(CLI::App &command, RunFlags &flags) {
       });
 }
 
+void addCudaFlags(CLI::App &command, runtime::CudaOptions &options) {
+  command.add_flag("--cuda-graphs", options.usesGraphs, "Replay each step as a CUDA graph");
+  command
+      .add_option_function<std::string>(
+          "--transport",
+          [&](const std::string &name) {
+            options.transport =
+                name == "nccl" ? runtime::CudaTransport::Nccl : runtime::CudaTransport::Mpi;
+          },
+          "Between GPUs: nccl or mpi (default: nccl, unless ranks share a GPU)")
+      ->option_text("NAME")
+      ->check(CLI::IsMember({"nccl", "mpi"}));
+}
+
 void runExport(const runtime::ExportOptions &options) {
   const runtime::ExportResult result = runtime::exportModel(options);
   std::cerr << std::format("wrote {} from {}\n", result.weights.string(),
@@ -96,15 +110,10 @@ void runExport(const runtime::ExportOptions &options) {
 
 } // namespace
 
-void addDeviceFlag(CLI::App &command) {
-  command.add_option("--device", "Where to run: cpu")
-      ->type_name("DEVICE")
-      ->check([](const std::string &device) -> std::string {
-        if (device == "cpu")
-          return "";
-        return device == "cuda" ? "cuda is not supported yet; use cpu"
-                                : std::format("'{}' is not a device; use cpu", device);
-      });
+void addDeviceFlag(CLI::App &command, std::string &device) {
+  command.add_option("--device", device, "cpu or cuda (default: cuda if a GPU works)")
+      ->option_text("DEVICE")
+      ->check(CLI::IsMember({"cpu", "cuda"}));
 }
 
 void addUnsupportedFlag(CLI::App &command, const std::string &name) {
@@ -128,7 +137,8 @@ void addRunFlags(CLI::App &command, RunFlags &flags) {
       ->option_text("N")
       ->check(CLI::Range(1, kMaxThreads));
   addFaultFlags(command, flags);
-  addDeviceFlag(command);
+  addDeviceFlag(command, flags.device);
+  addCudaFlags(command, flags.cuda);
   addUnsupportedFlag(command, "--profile");
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dtc/Program.h"
+#include "runtime/cuda/CudaDevice.h"
 
 #include <CLI/CLI.hpp>
 
@@ -27,10 +28,12 @@ struct RunFlags {
   /// When to save and stop.
   std::optional<std::chrono::steady_clock::time_point> stopTime;
   int restarts = 0;
+  /// "cpu", "cuda", or empty if none was named.
+  std::string device;
+  runtime::CudaOptions cuda;
 };
 
-/// Adds --device, which takes only cpu.
-void addDeviceFlag(CLI::App &command);
+void addDeviceFlag(CLI::App &command, std::string &device);
 /// Adds a flag that is refused as not supported yet, with or without a value.
 void addUnsupportedFlag(CLI::App &command, const std::string &name);
 /// Adds all of train's run-time flags, --device included. `flags` must outlive `command`.

@@ -33,6 +33,11 @@ std::vector<std::string> runCommand(const fs::path &program, const RunFlags &fla
   }
   if (flags.restarts > 0)
     command.push_back(std::format("--restarts={}", flags.restarts));
+  if (flags.cuda.usesGraphs)
+    command.emplace_back("--cuda-graphs");
+  if (flags.cuda.transport != runtime::CudaTransport::Automatic)
+    command.emplace_back(flags.cuda.transport == runtime::CudaTransport::Nccl ? "--transport=nccl"
+                                                                              : "--transport=mpi");
   return command;
 }
 

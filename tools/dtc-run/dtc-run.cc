@@ -2,6 +2,7 @@
 #include "runtime/format/Program_generated.h"
 #include "runtime/format/Serialize.h"
 #include "runtime/io/MappedFile.h"
+#include "runtime/training/Summary.h"
 #include "runtime/training/Training.h"
 #include "tools/common/CommandLine.h"
 #include "tools/common/Process.h"
@@ -42,11 +43,19 @@ Program shareProgram(const std::filesystem::path &path, runtime::Communicator &c
   return format::deserialize(bytes, path.string());
 }
 
+void checkDevice(const Program &program, const std::string &device) {
+  if (const std::string_view own = runtime::deviceOf(program.contents());
+      !device.empty() && device != own)
+    throw InputError(
+        std::format("the program was compiled for {}; recompile it with --device {}", own, device));
+}
+
 /// Returns the exit status. `board` is the supervisor's, or null.
 int train(const Program &program, runtime::Communicator &communicator, const Arguments &arguments,
           const cli::Board *board) {
   const format::Mesh &mesh = program.contents().mesh;
   cli::checkLaunchedRanks(mesh.data(), mesh.tensor(), mesh.pipeline());
+  checkDevice(program, arguments.flags.device);
   const int threads = arguments.flags.threads;
   const auto isStopWanted = [&, stopTime = arguments.flags.stopTime] {
     return cli::hasStopSignalCome() || (board != nullptr && board->isStopRequested()) ||
@@ -58,6 +67,7 @@ int train(const Program &program, runtime::Communicator &communicator, const Arg
                       .resume = arguments.flags.resume,
                       .resetsData = arguments.flags.resetsData,
                       .threads = threads > 0 ? threads : runtime::defaultThreadCount(),
+                      .cuda = arguments.flags.cuda,
                       .isTerminal = arguments.supervisorHasTerminal.value_or(cli::hasTerminal()),
                       .isStopWanted = isStopWanted});
   return isComplete ? 0 : cli::kStoppedEarly;
@@ -104,6 +114,7 @@ int run(const Arguments &arguments) {
   }
 
   std::optional<Program> program = Program::load(arguments.program);
+  checkDevice(*program, arguments.flags.device);
   const int ranks = program->ranks();
   if ((ranks > 1 || arguments.flags.restarts > 0) && !runtime::startedByLauncher()) {
     program.reset();

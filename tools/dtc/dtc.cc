@@ -3,6 +3,7 @@
 #include "tools/common/CommandLine.h"
 #include "tools/common/Ranks.h"
 
+#include <format>
 #include <iostream>
 
 namespace dtc::cli {
@@ -33,16 +34,35 @@ CLI::App &addJobCommand(CLI::App &app, const std::string &name, const std::strin
   return command;
 }
 
-Program compileForLauncher(const Job &job) {
+DeviceKind chooseDevice(const RunFlags &flags) {
+  if (flags.device == "cpu")
+    return DeviceKind::Cpu;
+  if (flags.device == "cuda" || flags.cuda != runtime::CudaOptions())
+    return DeviceKind::Cuda;
+  try {
+    runtime::requireGpu();
+    return DeviceKind::Cuda;
+  } catch (const runtime::NoGpu &) {
+    return DeviceKind::Cpu;
+  } catch (const Error &error) {
+    std::cerr << std::format("warning: {}. Using the CPU\n", error.what());
+    return DeviceKind::Cpu;
+  }
+}
+
+Program compileForTraining(const Flags &flags) {
+  const Job job = flags.loadJob();
   checkLaunchedRanks(job.parallel.data, job.parallel.tensor, job.parallel.pipeline);
-  return compile(job);
+  const DeviceKind device = chooseDevice(flags.run);
+  if (device == DeviceKind::Cuda)
+    runtime::requireGpu();
+  return compile(job, {.device = device});
 }
 
 void addTrainCommand(CLI::App &app, Flags &flags) {
   CLI::App &command = addJobCommand(app, "train", "Compile a job and run it", flags);
   addRunFlags(command, flags.run);
-  command.callback(
-      [&] { compileAndRun([&] { return compileForLauncher(flags.loadJob()); }, flags.run); });
+  command.callback([&] { compileAndRun([&] { return compileForTraining(flags); }, flags.run); });
 }
 
 void runCompile(const Flags &flags) {
@@ -74,14 +94,11 @@ void addCompileCommand(CLI::App &app, Flags &flags) {
       ->needs(print);
   command.add_option("--dump-ir", flags.options.dumpIr, "Write the IR after each pass")
       ->type_name("DIR");
-  const auto setDevice = [&](const std::string &name) {
-    flags.options.device = name == "cuda" ? DeviceKind::Cuda : DeviceKind::Cpu;
-  };
-  command
-      .add_option_function<std::string>("--device", setDevice, "Where it will run (default: cpu)")
-      ->check(CLI::IsMember({"cpu", "cuda"}))
-      ->type_name("DEVICE");
-  command.callback([&] { runCompile(flags); });
+  addDeviceFlag(command, flags.run.device);
+  command.callback([&] {
+    flags.options.device = chooseDevice(flags.run);
+    runCompile(flags);
+  });
 }
 
 void addUnsupportedCommand(CLI::App &app, const std::string &name) {

@@ -21,7 +21,12 @@ using Batch = std::map<std::string, TensorView, std::less<>>;
 struct TrainerOptions {
   /// Threads for this rank. 0 shares the machine's cores among its ranks.
   int threads = 0;
+  /// For a program compiled for CUDA: replays each step on a full batch as a graph.
+  bool cudaGraphs = false;
 };
+
+/// Whether this process has a GPU, a driver and the libraries that a program for CUDA needs.
+bool isCudaAvailable();
 
 struct StepResult {
   /// Before the update. A loss that is not finite is returned like any other.
