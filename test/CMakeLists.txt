@@ -2,8 +2,9 @@
 function(dtc_test name seconds)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds}
-    # UCX, which Open MPI links, otherwise takes 0.4 s to patch each process that starts.
-    ENVIRONMENT_MODIFICATION UCX_MEM_MMAP_HOOK_MODE=set:none)
+    # UCX, which Open MPI links, otherwise takes 0.4 s to patch each process that starts. A real GPU
+    # would become the default device.
+    ENVIRONMENT_MODIFICATION "UCX_MEM_MMAP_HOOK_MODE=set:none;CUDA_VISIBLE_DEVICES=set:-1")
 endfunction()
 
 add_subdirectory(unit)

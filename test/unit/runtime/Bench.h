@@ -5,6 +5,7 @@
 #include "runtime/cpu/CpuDevice.h"
 #include "runtime/format/Sizes.h"
 #include "test/unit/runtime/Support.h"
+#include "test/unit/runtime/TestedDevice.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -27,11 +28,13 @@ public:
   /// `type` is that of the operands that need not be fp32.
   Bench(const runtime::CpuChoices &choices, int threads, ElementType type = ElementType::F32)
       : type(type), operands{.start = kOperandsStart, .precision = format::toPrecision(type)} {
-    format::StageT stage;
-    stage.arena_bytes = 2 * kOperandsStart;
+    program->mesh = format::replicated(1);
+    format::StageT &stage = append(program->stages);
+    stage.host_offset = stage.arena_bytes = 2 * kOperandsStart;
     stage.code = trampolines();
-    device =
-        runtime::createCpuDevice(stage, format::replicated(1), *communicator, threads, choices);
+    device = testsCuda()
+                 ? runtime::createCudaDevice(*program, *communicator, {})
+                 : runtime::createCpuDevice(stage, program->mesh, *communicator, threads, choices);
   }
 
   /// Random values of `type`, followed by a few more so that what comes next is not aligned.
@@ -82,11 +85,12 @@ public:
   }
 
   ElementType type;
+  std::unique_ptr<format::ProgramT> program = std::make_unique<format::ProgramT>();
   std::unique_ptr<runtime::Communicator> communicator = runtime::createSoloCommunicator();
   std::unique_ptr<runtime::Device> device;
 
 private:
-  static constexpr std::uint64_t kOperandsStart = std::uint64_t{64} << 20;
+  static constexpr std::uint64_t kOperandsStart = std::uint64_t{16} << 20;
 
   struct Region {
     std::uint64_t start = 0;
@@ -125,6 +129,8 @@ private:
 };
 
 inline InstructionSet eachInstructionSet() {
+  if (testsCuda())
+    return {};
   return static_cast<InstructionSet>(
       GENERATE(range(0, static_cast<int>(runtime::hostInstructionSet()) + 1)));
 }

@@ -9,3 +9,20 @@ dtc_test(dtc-runtime-tests-fatal 60 ${MPIEXEC_EXECUTABLE} -n 2 ${DTC_TEST_MPI_FL
          $<TARGET_FILE:dtc-runtime-tests> "[fatal]")
 set_tests_properties(dtc-runtime-tests-fatal PROPERTIES
   PASS_REGULAR_EXPRESSION "error: rank 1: the loop 'outer' needs more trips")
+
+# dtc_cuda_conformance(NAME DEVICE RANKS CASES simulate's options...)
+function(dtc_cuda_conformance name device ranks cases)
+  dtc_test(cuda-conformance-${name} 300
+           ${PROJECT_SOURCE_DIR}/test/cuda/simulate --libraries ${PROJECT_BINARY_DIR}/standins ${ARGN}
+           ${MPIEXEC_EXECUTABLE} -n ${ranks} ${DTC_TEST_MPI_FLAGS}
+           $<TARGET_FILE:dtc-runtime-tests> --order decl ${cases})
+  set_tests_properties(cuda-conformance-${name} PROPERTIES ENVIRONMENT DTC_TEST_DEVICE=${device})
+endfunction()
+
+if(DTC_WITH_CUDA)
+  target_sources(dtc-runtime-tests PRIVATE WatchdogTest.cc)
+  dtc_cuda_conformance(alone cuda 1 "[device]~[heavy]~[.]")
+  dtc_cuda_conformance(no-epilogues cuda 1 "*bias*" --matmul no-epilogues)
+  dtc_cuda_conformance(nccl cuda 4 "[device][mpi]" --order random)
+  dtc_cuda_conformance(mpi cuda-mpi 4 "[device][mpi]")
+endif()

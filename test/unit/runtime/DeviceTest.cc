@@ -10,7 +10,7 @@ namespace {
 using namespace format;
 using Mask = std::vector<std::uint8_t>;
 
-Bench eachBench() { return {{}, GENERATE(1, 3)}; }
+Bench eachBench() { return {{}, testsCuda() ? 1 : GENERATE(1, 3)}; }
 
 Mask selectTop(Bench &bench, const std::vector<float> &values, Index k) {
   const TopKT topK = {.count = std::ssize(values),
@@ -24,7 +24,7 @@ Mask selectTop(Bench &bench, const std::vector<float> &values, Index k) {
   return mask;
 }
 
-TEST_CASE("top-k goes by magnitude, puts NaN first, and breaks ties by index") {
+TEST_CASE("top-k goes by magnitude, puts NaN first, and breaks ties by index", "[device]") {
   Bench bench = eachBench();
   const std::vector<float> values = {-0.F, 2, -INFINITY, NAN, -2, 0, std::bit_cast<float>(~0U), 2};
   CHECK(selectTop(bench, values, 0) == Mask{0, 0, 0, 0, 0, 0, 0, 0});
@@ -36,7 +36,7 @@ TEST_CASE("top-k goes by magnitude, puts NaN first, and breaks ties by index") {
   CHECK(selectTop(bench, {}, 1).empty());
 }
 
-TEST_CASE("top-k agrees with a stable sort") {
+TEST_CASE("top-k agrees with a stable sort", "[device][heavy]") {
   Bench bench = eachBench();
   // The values differ in this many of their lowest bits, so few bits make many ties.
   const int bits = GENERATE(0, 3, 14, 29);
@@ -56,7 +56,7 @@ TEST_CASE("top-k agrees with a stable sort") {
   }
 }
 
-TEST_CASE("a tape takes and gives back one entry of each row") {
+TEST_CASE("a tape takes and gives back one entry of each row", "[device]") {
   Bench bench = eachBench();
   const Index width = GENERATE(3, 20'000);
   TapeCopyT copy = {.to_tape = true,
@@ -78,7 +78,11 @@ TEST_CASE("a tape takes and gives back one entry of each row") {
 
   for (const Index index : {-1, 3}) {
     copy.index = bench.place(std::vector{index});
-    CHECK_FAILS(bench.device->run(copy, {.rows = 2}), "none at index " + std::to_string(index));
+    const auto runToTheEnd = [&] {
+      bench.device->run(copy, {.rows = 2});
+      bench.fetch<Index>(copy.index, 1);
+    };
+    CHECK_FAILS(runToTheEnd(), "none at index " + std::to_string(index));
   }
   bench.requireExpected(0);
 }
@@ -97,7 +101,7 @@ TEST_CASE("a sparse all-reduce refuses more values than were promised") {
   CHECK_FAILS(bench.device->start(allReduce, {}), "room for 1 values, but 2 are not zero");
 }
 
-TEST_CASE("scatter adds repeated rows and leaves out skipped and stray indices") {
+TEST_CASE("scatter adds repeated rows and leaves out skipped and stray indices", "[device]") {
   Bench bench = eachBench();
   const Index width = GENERATE(3, 5000);
   const std::vector<Index> indices = {4, 0, 4, 2, -100, 5, 1, 4, 3, 3};

@@ -2,12 +2,17 @@
 #include "runtime/comm/Communicator.h"
 #include "runtime/executor/Session.h"
 #include "runtime/executor/Validate.h"
+#include "runtime/format/Floats.h"
 #include "test/unit/runtime/Support.h"
+#include "test/unit/runtime/TestedDevice.h"
 
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <numeric>
@@ -73,13 +78,14 @@ struct Rows final : runtime::BatchSource {
 /// Stages whose arenas are one state of floats, which starts differently on each rank.
 struct Layout {
   explicit Layout(const Mesh &mesh, std::int64_t floats = 64) : mesh(mesh), floats(floats) {
+    program->target = testedTarget();
     program->mesh = mesh;
     program->slots = kSlots;
     program->micro_batch_size = kMicroBatch;
     program->batch_size = kSlots * kMicroBatch * mesh.data();
     for (int index = 0; index < mesh.pipeline(); ++index) {
       StageT &stage = append(program->stages);
-      stage.arena_bytes = at(floats);
+      stage.host_offset = stage.arena_bytes = at(floats);
       append(stage.states) = {.name = "all", .shape = {floats}, .whole_shape = {floats}};
       stage.step = std::make_unique<EntryPointT>();
     }
@@ -112,10 +118,10 @@ struct Layout {
   }
 
   /// The arena after a step on a batch of `rows`, from the first values.
-  Floats run(std::int64_t rows) {
+  Floats run(std::int64_t rows) { return run(rows, firstValues(joinedRanks().rank())); }
+  Floats run(std::int64_t rows, Floats values) {
     if (!session)
-      session.emplace(dtc::Program(program), joinedRanks(), 1);
-    Floats values = firstValues(joinedRanks().rank());
+      session.emplace(dtc::Program(program), joinedRanks(), 1, testedCudaOptions());
     const StateT &all = *session->stage().states.front();
     session->writeState(all, 0, std::as_bytes(std::span(values)));
     const std::size_t before = allocations;
@@ -173,7 +179,7 @@ TEST_CASE("each rank finds its coordinates in its state", "[mpi][wide]") {
 }
 
 TEST_CASE("collectives of all kinds run along all axes at once, and allocate nothing",
-          "[mpi][wide]") {
+          "[mpi][wide][device]") {
   constexpr std::int64_t kRuns = 3;
   constexpr std::int64_t kLength = 2;
   constexpr std::int64_t kPiece = kRuns * kLength;
@@ -213,11 +219,42 @@ TEST_CASE("collectives of all kinds run along all axes at once, and allocate not
   layout.waitFor(ticket);
   CHECK(layout.run(1) == expected);
   CHECK(layout.run(1) == expected);
-  CHECK(layout.stepAllocations == 0);
+  if (!testsCuda())
+    CHECK(layout.stepAllocations == 0);
+}
+
+TEST_CASE("16-bit sums are rounded once, and a maximum keeps NaN", "[mpi][wide][device]") {
+  const int rank = joinedRanks().rank();
+  const int ranks = joinedRanks().size();
+  Layout layout(replicated(ranks));
+  // A float of the arena holds two of these. Above 256 only even numbers are stored.
+  const auto pairOf = [](float first, float second) {
+    return std::bit_cast<float>(std::array{narrow<BFloat16>(first), narrow<BFloat16>(second)});
+  };
+  Floats values(layout.floats, pairOf(rank == 0 ? 256 : 1, rank == ranks - 1 ? -256 : -1));
+  const auto total = static_cast<float>(255 + ranks);
+  Floats expected = values;
+  layout.addToAll(-1, AllReduceT{.type = ElementType::BF16, .count = fixed(8), .ticket = 0});
+  layout.addToAll(-1, CollectiveT{.kind = CollectiveKind::ReduceScatter,
+                                  .type = ElementType::BF16,
+                                  .segments = {{Layout::at(4), Layout::at(10), fixed(1), 2},
+                                               {Layout::at(5), Layout::at(20), fixed(3), 2}},
+                                  .ticket = 1});
+  std::fill_n(expected.begin(), 8, pairOf(total, -total));
+
+  values[8] = static_cast<float>(-rank);
+  values[9] = rank == ranks / 2 ? NAN : 1;
+  expected[8] = expected[9] = 0;
+  layout.addToAll(-1,
+                  AllReduceT{.max = true, .offset = Layout::at(8), .count = fixed(2), .ticket = 2});
+  layout.waitFor(3);
+  Floats found = layout.run(1, values);
+  CHECK(std::isnan(std::exchange(found[9], 0)));
+  CHECK(found == expected);
 }
 
 TEST_CASE("tensor ranks and stages follow their slot's rows, and skip an empty one",
-          "[mpi][wide]") {
+          "[mpi][wide][device]") {
   const int rank = joinedRanks().rank();
   Layout layout(eachMesh(), 200);
   const Mesh &mesh = layout.mesh;
@@ -256,7 +293,7 @@ TEST_CASE("tensor ranks and stages follow their slot's rows, and skip an empty o
   }
 }
 
-TEST_CASE("every rank learns what the busiest stage sent", "[.mpi]") {
+TEST_CASE("every rank learns what the busiest stage sent", "[.mpi][device]") {
   const int last = joinedRanks().size() - 1;
   Layout layout({1, 1, 1, last + 1});
   for (const auto &[stage, peer] : {std::pair{0, last}, {last, 0}}) {
@@ -271,7 +308,8 @@ TEST_CASE("every rank learns what the busiest stage sent", "[.mpi]") {
 
 // Each stage runs its part of one random sequence, which would finish on a single in-order stream.
 // The messages are too long for MPI to buffer, and the waits come in an order of each stage's own.
-TEST_CASE("stages that overlap exchanges with sums along any axes never deadlock", "[.mpi][wide]") {
+TEST_CASE("stages that overlap exchanges with sums along any axes never deadlock",
+          "[.mpi][wide][device]") {
   constexpr std::int64_t kCount = 40'000;
   constexpr int kOperations = 24;
   const int rank = joinedRanks().rank();

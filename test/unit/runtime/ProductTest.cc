@@ -12,6 +12,8 @@ using namespace format;
 /// A device that gives oneDNN all that it can take, whatever this host would choose, and then those
 /// that give it nothing.
 Bench eachMatmulBench() {
+  if (testsCuda())
+    return {{}, 1, eachFloatType()};
   const int way = GENERATE(range(-1, static_cast<int>(runtime::hostInstructionSet()) + 1));
   const runtime::CpuChoices choices = {static_cast<InstructionSet>(std::max(way, 0)), way < 0};
   const auto [type, threads] = GENERATE(table<ElementType, int>({{ElementType::F32, 1},
@@ -51,7 +53,7 @@ void expectProduct(Bench &bench, const MatmulT &matmul, const Slot &slot, Index 
   }
 }
 
-TEST_CASE("matmul takes every layout, with a bias or a sum") {
+TEST_CASE("matmul takes every layout, with a bias or a sum", "[device]") {
   Bench bench = eachMatmulBench();
   const auto [m, n, k] = GENERATE(table<Index, Index, Index>({{1, 1, 1},
                                                               {5, 3, 0},
@@ -83,7 +85,7 @@ TEST_CASE("matmul takes every layout, with a bias or a sum") {
   bench.requireExpected(1e-4);
 }
 
-TEST_CASE("matmul follows the slot's rows") {
+TEST_CASE("matmul follows the slot's rows", "[device]") {
   Bench bench = eachMatmulBench();
   MatmulT matmul{.type = bench.type};
   matmul.m = perRow(40);
@@ -101,7 +103,7 @@ TEST_CASE("matmul follows the slot's rows") {
   }
 }
 
-TEST_CASE("matmul runs nested batch loops that share operands") {
+TEST_CASE("matmul runs nested batch loops that share operands", "[device]") {
   Bench bench = eachMatmulBench();
   const Index side = GENERATE(5, 70, 165);
   const Index area = side * side;
@@ -115,6 +117,23 @@ TEST_CASE("matmul runs nested batch loops that share operands") {
   for (Index outer : {0, 1})
     for (Index inner : {0, 1})
       expectProduct(bench, matmul, {}, outer * area, inner * area, ((2 * outer) + inner) * area);
+  bench.requireExpected(1e-4);
+}
+
+TEST_CASE("matmul adds one bias to each product of a batch", "[device]") {
+  Bench bench = eachMatmulBench();
+  MatmulT matmul = {.type = bench.type, .m = fixed(3), .n = fixed(5), .k = fixed(4)};
+  matmul.a = {bench.allocate(144), 4, 1};
+  matmul.b = {bench.allocate(60), 5, 1};
+  matmul.c = {bench.allocate(180), 15, 1};
+  matmul.bias = static_cast<Index>(bench.allocate(5));
+  // The first two loops step evenly, and the last one's results lie side by side.
+  matmul.batch = {{fixed(2), 72, 0, 90}, {fixed(2), 36, 0, 45}, {fixed(3), 12, 20, 5}};
+  bench.device->run(matmul, {});
+  for (Index outer = 0; outer < 4; ++outer)
+    for (Index inner = 0; inner < 3; ++inner)
+      expectProduct(bench, matmul, {}, (36 * outer) + (12 * inner), 20 * inner,
+                    (45 * outer) + (5 * inner));
   bench.requireExpected(1e-4);
 }
 
@@ -142,7 +161,8 @@ TEST_CASE("16-bit floats widen exactly, and round to nearest even") {
   check(Float16());
 }
 
-TEST_CASE("a 16-bit product is rounded once, to nearest even or to infinity, and keeps NaN") {
+TEST_CASE("a 16-bit product is rounded once, to nearest even or to infinity, and keeps NaN",
+          "[device]") {
   const InstructionSet instructions = eachInstructionSet();
   Bench bench({.instructions = instructions}, 1, GENERATE(ElementType::BF16, ElementType::F16));
   const bool isHalf = bench.type == ElementType::F16;
@@ -305,7 +325,7 @@ AttentionGradientT runAttention(Bench &bench, const AttentionShape &shape) {
   return gradient;
 }
 
-TEST_CASE("attention and its gradient match the definition") {
+TEST_CASE("attention and its gradient match the definition", "[device][heavy]") {
   const InstructionSet instructions = eachInstructionSet();
   Bench bench({.instructions = instructions}, 3, eachFloatType());
   // One device takes all the shapes, so each meets scratch that another has left dirty.

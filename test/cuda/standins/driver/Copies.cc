@@ -82,8 +82,11 @@ CUresult fill(const char *name, Address start, std::uint32_t value, std::uint64_
     context.memory.requireMapped(range, "the target");
     const auto run = [=, &context](Footprint &footprint) {
       std::byte *bytes = context.memory.bytesAt(range);
-      for (std::uint64_t i = 0; i < range.bytes; ++i)
-        bytes[i] = static_cast<std::byte>(value >> (8 * (i & (width - 1))));
+      if (value == 0)
+        std::fill_n(bytes, range.bytes, std::byte{0});
+      else
+        for (std::uint64_t i = 0; i < range.bytes; ++i)
+          bytes[i] = static_cast<std::byte>(value >> (8 * (i & (width - 1))));
       footprint.written.add(range);
       return true;
     };
