@@ -2,7 +2,7 @@
 #
 #   DTC_WITH_CUDA      whether the CUDA back end is built
 #   dtc_cuda_headers   cuda.h, cublasLt.h and nccl.h, as system headers
-#   DTC_NVCC, DTC_PTXAS, DTC_LIBDEVICE   full paths
+#   DTC_NVCC, DTC_PTXAS   full paths
 option(DTC_BUILD_CUDA "Build the CUDA back end, where there is a toolkit" ON)
 
 # Sets `result` to the reason why the toolkit will not do, or to nothing.
@@ -18,13 +18,12 @@ function(dtc_find_cuda result)
   cmake_path(SET root NORMALIZE ${nvcc}/../..)
   set(includes ${root}/include ${root}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
   find_program(DTC_PTXAS ptxas PATHS ${root}/bin NO_DEFAULT_PATH)
-  find_file(DTC_LIBDEVICE libdevice.10.bc PATHS ${root}/nvvm/libdevice NO_DEFAULT_PATH)
   find_path(DTC_CUDA_INCLUDE cuda.h PATHS ${includes} NO_DEFAULT_PATH)
   find_path(DTC_CUBLAS_INCLUDE cublasLt.h HINTS ${includes})
   find_path(DTC_NCCL_INCLUDE nccl.h HINTS ${includes} ENV NCCL_ROOT PATH_SUFFIXES include)
 
-  set(variables DTC_PTXAS DTC_LIBDEVICE DTC_CUDA_INCLUDE DTC_CUBLAS_INCLUDE DTC_NCCL_INCLUDE)
-  set(names ptxas libdevice cuda.h cublasLt.h nccl.h)
+  set(variables DTC_PTXAS DTC_CUDA_INCLUDE DTC_CUBLAS_INCLUDE DTC_NCCL_INCLUDE)
+  set(names ptxas cuda.h cublasLt.h nccl.h)
   foreach(variable name IN ZIP_LISTS variables names)
     if(NOT ${variable})
       set(${result} "the CUDA toolkit in ${root} lacks ${name}" PARENT_SCOPE)
