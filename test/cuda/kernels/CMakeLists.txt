@@ -8,7 +8,7 @@ dtc_test(dtc-kernel-tests 300 dtc-kernel-tests)
 
 if(DTC_BUILD_COMPILER)
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  dtc_test(ptxas 600 ${Python_EXECUTABLE} -m pytest -q -n 2 ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(ptxas PROPERTIES
+  dtc_test(cuda/kernels 600 ${Python_EXECUTABLE} -m pytest -q -n 2 ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(cuda/kernels PROPERTIES
     ENVIRONMENT "DTC_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};DTC_PTXAS=${DTC_PTXAS}")
 endif()
