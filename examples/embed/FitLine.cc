@@ -26,7 +26,10 @@ void fit() {
   const dtc::TrainingSettings settings = {
       .train = {.batchSize = kBatchSize},
       .optimizer = {.name = dtc::Optimizer::Sgd, .learningRate = 0.1}};
-  dtc::Trainer trainer(dtc::compile(makeModel(), settings));
+  const bool hasGpu = dtc::isCudaAvailable();
+  const dtc::DeviceKind device = hasGpu ? dtc::DeviceKind::Cuda : dtc::DeviceKind::Cpu;
+  dtc::Trainer trainer(dtc::compile(makeModel(), settings, {.device = device}),
+                       {.cudaGraphs = hasGpu});
 
   std::mt19937 random;
   std::normal_distribution<float> draw;

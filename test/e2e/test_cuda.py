@@ -185,8 +185,13 @@ def test_flash_attention_trains(tmp_path: Path) -> None:
 def test_strategies_match_cpu(strategy: Job, tmp_path: Path) -> None:
     job = mlp_job(tmp_path, ROWS + 4) | {"optimizer": MOMENTUM, "strategy": strategy}
     job = changed(job, parallel={"data": 2}, data={"eval_fraction": 0.2}, train={"eval_every": 2})
-    gpu = on_gpu(compiled(job, tmp_path), "--cuda-graphs", options=("--order", "random"))
-    assert_agree(gpu, on_cpu(job, tmp_path), job, tmp_path)
+    program, cpu = compiled(job, tmp_path), on_cpu(job, tmp_path)
+    assert_agree(
+        on_gpu(program, "--cuda-graphs", options=("--order", "random")), cpu, job, tmp_path
+    )
+    through_mpi = on_gpu(program, "--transport", "mpi")
+    assert through_mpi.column("loss") == pytest.approx(cpu.column("loss"), rel=1e-5)
+    assert through_mpi.column("bytes_sent") == cpu.column("bytes_sent")
 
 
 @pytest.fixture(scope="module")
@@ -251,6 +256,13 @@ def test_the_default_is_a_gpu_that_works(options, expected: list[str], tmp_path:
     ).stderr
     lines = [line for line in log.splitlines() if line.startswith(("warning", "device"))]
     assert [line[: len(start)] for line, start in zip(lines, expected, strict=True)] == expected
+
+
+def test_the_embedding_example_takes_a_gpu() -> None:
+    example = BIN / "dtc-example-fit-line"
+    assert execute(*simulated(), example).stdout == "y = 3.000 x -2.000\n"
+    faulty = simulated("--fault", "kernel-fault", "--fault-at", 50)
+    assert "a GPU kernel failed" in execute(*faulty, example, status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,9 @@ class Host:
         return self.gpu.startswith("simulated")
 
     @contextlib.contextmanager
-    def start(self, words: list[object], variables: dict[str, str]) -> Iterator[subprocess.Popen]:
+    def start(
+        self, words: list[object], variables: dict[str, str]
+    ) -> Iterator[subprocess.Popen[bytes]]:
         if time.monotonic() > self.end:
             raise SkippedError("the time is up")
         command = list(map(str, words))
@@ -108,7 +110,7 @@ class Host:
                 process.wait(5)
             process.kill()
 
-    def wait(self, process: subprocess.Popen, seconds: float = 60) -> int:
+    def wait(self, process: subprocess.Popen[bytes], seconds: float = 60) -> int:
         try:
             return process.wait(min(seconds, self.end - time.monotonic()))
         except subprocess.TimeoutExpired:
@@ -296,9 +298,12 @@ def checks() -> Iterator[tuple[str, Callable[[Host], str]]]:
     yield "NCCL on one rank", over("nccl", "sharded-alone")
     for name in ("data", "tensor", "pipeline", "zero"):
         yield f"Two ranks through MPI, {name}", over("mpi", name)
+    yield "Two ranks, on two GPUs if there are", partial(compare_with_cpu, name="zero")
     yield "A killed rank", kill_a_rank
     for name in ("zero", "pipeline"):
         yield f"Two ranks through NCCL on loopback, {name}", over("nccl", name, hosts=True)
+    graphs = ("--transport", "nccl", "--cuda-graphs")
+    yield "NCCL in graphs", lambda host: compare_with_cpu(host, "zero", *graphs, hosts=True)
     yield "Single instructions", probe_instructions
     yield "Time of each kernel", profile_kernels
     for tool in ("memcheck", "racecheck"):

@@ -1,5 +1,5 @@
 // Cases tagged "[device]" are the conformance suite. They run on the CPU, unless DTC_TEST_DEVICE is
-// cuda, or cuda-mpi for that transport. Those also tagged "[heavy]" take a simulated GPU minutes.
+// cuda, or cuda-mpi for that transport. Those also tagged "[heavy]" are slow on a simulated GPU.
 #pragma once
 
 #include "runtime/cuda/CudaDevice.h"
