@@ -1,4 +1,5 @@
-// Each family of instructions, against values worked out from the PTX manual.
+// Each family of instructions, against values worked out from the PTX manual. The pack runs these
+// on a real GPU too, but for those tagged [simulated].
 #include "test/cuda/standins/tests/Rig.h"
 
 #include <catch2/catch_test_macros.hpp>
@@ -11,22 +12,25 @@ namespace dtc::standin::test {
 namespace {
 
 /// Runs `code` on `threads` threads, each of which leaves its result in %p, %h, %r or %d.
-void checkThreads(const std::string &code, unsigned threads, std::uint64_t (*expected)(unsigned),
-                  std::uint64_t offset = 0) {
+Words resultsOf(Gpu &gpu, const std::string &code, unsigned threads) {
+  const CUdeviceptr results = gpu.allocate(threads * sizeof(std::uint64_t));
+  const CUfunction kernel =
+      gpu.load("mov.pred %p, 0; mov.b16 %h, 0; mov.b32 %r, 0; mov.b64 %d, 0;" + code + R"(
+        cvt.u64.u32 %d0, %r; or.b64 %d, %d, %d0;
+        cvt.u64.u16 %d0, %h; or.b64 %d, %d, %d0;
+        selp.b64 %d0, 1, 0, %p; or.b64 %d, %d, %d0;
+        st.global.u64 [%own], %d;)");
+  Gpu::launch(kernel, gpu.stream, results, threads);
+  return gpu.download<std::uint64_t>(results, threads);
+}
+
+void checkThreads(const std::string &code, unsigned threads, std::uint64_t (*expected)(unsigned)) {
   INFO(code);
   CHECK(verdict([&](Gpu &gpu) {
-          const CUdeviceptr results = gpu.allocate(threads * sizeof(std::uint64_t));
-          const CUfunction kernel =
-              gpu.load("mov.pred %p, 0; mov.b16 %h, 0; mov.b32 %r, 0; mov.b64 %d, 0;" + code + R"(
-            cvt.u64.u32 %d0, %r; or.b64 %d, %d, %d0;
-            cvt.u64.u16 %d0, %h; or.b64 %d, %d, %d0;
-            selp.b64 %d0, 1, 0, %p; or.b64 %d, %d, %d0;
-            st.global.u64 [%own], %d;)");
-          Gpu::launch(kernel, gpu.stream, results, threads);
-          const Words found = gpu.download<std::uint64_t>(results, threads);
+          const Words found = resultsOf(gpu, code, threads);
           for (unsigned t = 0; t < threads; ++t) {
             std::fprintf(stderr, "%#" PRIx64 " ", found[t]);
-            expect(found[t] == expected(t) + offset);
+            expect(found[t] == expected(t));
           }
         }) == "ok");
 }
@@ -36,9 +40,20 @@ struct Example {
   std::uint64_t result;
 };
 
+/// They share a process, since a real GPU takes about a second to start in each.
 void check(std::initializer_list<Example> examples) {
-  for (const Example &example : examples)
-    checkThreads(example.code, 1, [](unsigned) { return std::uint64_t{0}; }, example.result);
+  const Outcome outcome = outcomeOf([&](Gpu &gpu) {
+    bool areRight = true;
+    for (const auto &[code, result] : examples) {
+      std::fprintf(stderr, "%s\n", code);
+      if (const std::uint64_t found = resultsOf(gpu, code, 1).front(); found != result) {
+        std::fprintf(stderr, "  gives %#" PRIx64 ", not %#" PRIx64 "\n", found, result);
+        areRight = false;
+      }
+    }
+    expect(areRight);
+  });
+  CHECK(outcome.verdict == "ok");
 }
 
 using U = std::uint64_t;
@@ -171,8 +186,6 @@ TEST_CASE("loads, stores and spaces") {
           "cvta.to.shared.u64 %d1, %d1; add.u64 %d1, %d1, 8; ld.shared.u32 %r, [%d1+-4];",
           3},
          {".local .align 4 .b8 depot[8]; st.local.u32 [depot+4], 5; ld.u32 %r, [depot+4];", 5},
-         {"ld.shared.u32 %r, [tile];", 0x7ffd7ffd},
-         {"mov.b32 %r, %r9;", 0x7ffd7ffd},
          {"st.shared.u32 [tile], 4; atom.shared.cas.b32 %r1, [tile], 4, 9;"
           "red.shared.max.s32 [tile], -1; atom.shared.exch.b32 %r, [tile], 0;",
           9}});
@@ -186,6 +199,10 @@ TEST_CASE("lanes part and meet") {
   checkThreads("and.b32 %r1, %t, 1; cases: .branchtargets even, odd; brx.idx %r1, cases;"
                "even: add.u32 %r, %r, 2; odd: add.u32 %r, %r, 1;",
                5, [](unsigned t) { return U{t % 2 ? 1U : 3U}; });
+}
+
+TEST_CASE("what was never written is poison", "[simulated]") {
+  check({{"ld.shared.u32 %r, [tile];", 0x7ffd7ffd}, {"mov.b32 %r, %r9;", 0x7ffd7ffd}});
   // A register that one path skips stays poisoned, though its neighbours share slots.
   checkThreads("add.u32 %r2, %t, 1; setp.eq.u32 %p1, %r2, 1; @%p1 bra skip; mov.b32 %r1, 4;"
                "skip: mov.b32 %r, %r1;",

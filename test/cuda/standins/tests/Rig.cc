@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
 namespace dtc::standin::test {
 
@@ -135,7 +136,12 @@ void enterChild(const Setup &setup, int log) {
   const rlimit noCore{};
   setrlimit(RLIMIT_CORE, &noCore);
   alarm(60);
+  // On a real host, this says which GPUs are ours to use.
+  const char *gpus = std::getenv("CUDA_VISIBLE_DEVICES");
+  const std::optional<std::string> visible = gpus ? std::optional<std::string>(gpus) : std::nullopt;
   clearenv();
+  if (visible)
+    setenv("CUDA_VISIBLE_DEVICES", visible->c_str(), 1);
   for (const std::string &variable : setup.variables)
     putenv(strdup(variable.c_str()));
 }
