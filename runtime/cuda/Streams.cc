@@ -144,7 +144,9 @@ Graph Streams::capture(const std::function<void()> &issue) {
   checkCuda(end(), "cuStreamEndCapture");
 
   Graph graph{.bytesSent = std::exchange(sent, sentBefore) - sentBefore};
-  const CUresult result = DTC_FUNCTION(Driver, cuGraphInstantiate)(&graph.executable, captured, 0);
+  // Without the flag, NCCL's kernels would lose the priority of their stream.
+  const CUresult result = DTC_FUNCTION(Driver, cuGraphInstantiate)(
+      &graph.executable, captured, CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
   DTC_CUDA(cuGraphDestroy, captured);
   checkCuda(result, "cuGraphInstantiate");
   context.atEnd([graph] { DTC_CUDA(cuGraphExecDestroy, graph.executable); });
