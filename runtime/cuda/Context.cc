@@ -11,7 +11,8 @@
 namespace dtc::runtime::gpu {
 namespace {
 
-constexpr int kOldestDriver = 13000;
+/// A driver refuses the PTX of a later toolkit, even one of the same major version.
+constexpr int kOldestDriver = CUDA_VERSION;
 constexpr int kOldestArchitecture = 8;
 
 std::string nameOf(CUdevice device) {
@@ -22,6 +23,10 @@ std::string nameOf(CUdevice device) {
 
 std::string mebibytes(std::uint64_t bytes) {
   return std::format("{:.1f} MiB", std::ldexp(static_cast<double>(bytes), -20));
+}
+
+std::string releaseOf(int version) {
+  return std::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
 void startDriver() {
@@ -36,9 +41,9 @@ void startDriver() {
   int version = 0;
   DTC_CUDA(cuDriverGetVersion, &version);
   if (version < kOldestDriver)
-    throw InputError(std::format("cannot use CUDA: the driver supports CUDA {}.{}, and dtc needs "
-                                 "13.0 (driver 580) or later",
-                                 version / 1000, version % 1000 / 10));
+    throw InputError(std::format("cannot use CUDA: the driver supports CUDA {}, and dtc needs {} "
+                                 "or later, since it was built with that toolkit",
+                                 releaseOf(version), releaseOf(kOldestDriver)));
 }
 
 } // namespace

@@ -273,7 +273,7 @@ def test_the_embedding_example_takes_a_gpu() -> None:
         ("DTC_LIBCUBLASLT", "absent.so", "or set DTC_LIBCUBLASLT to its path"),
         ("DTC_LIBNCCL", "absent.so", "`--transport mpi` does without it"),
         ("DTC_SIM_GPUS", "0", "the driver finds no GPU"),
-        ("DTC_SIM_FAULT", "old-driver", "supports CUDA 11.8, and dtc needs 13.0"),
+        ("DTC_SIM_FAULT", "old-driver", "supports CUDA 11.8, and dtc needs 13."),
     ],
 )
 def test_what_is_missing_is_named(variable, value, message, single, monkeypatch) -> None:

@@ -127,7 +127,7 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDriverGetVersion(int *version) {
-  *version = Context::get().settings.fault == Fault::OldDriver ? 11080 : 13000;
+  *version = Context::get().settings.fault == Fault::OldDriver ? 11080 : CUDA_VERSION;
   return CUDA_SUCCESS;
 }
 

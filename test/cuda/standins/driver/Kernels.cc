@@ -64,7 +64,10 @@ CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
                             CUjit_option *options, void **values) {
   return withContext(__func__, [&](Context &context) {
     context.requireMayBlock();
-    const ptx::Driver driver{.version = context.settings.fault == Fault::OldDriver ? 78 : 90,
+    // CUDA 13.x brings PTX 9.x.
+    constexpr int kNewestPtx = 90 + (CUDA_VERSION % 1000 / 10);
+    const ptx::Driver driver{.version =
+                                 context.settings.fault == Fault::OldDriver ? 78 : kNewestPtx,
                              .architecture = static_cast<int>(context.settings.architecture)};
     try {
       auto loaded = std::make_shared<LoadedModule>();

@@ -116,7 +116,7 @@ TEST_CASE("what the interpreter does not know fails the load") {
   CHECK(refusal(kernelText("call f;"), invalid, "inline") == "ok");
   CHECK(refusal(kernelText("") + ".extern .func f();", invalid, ".extern") == "ok");
   CHECK(refusal(".version 8.0 .target sm_100", invalid, "sm_100") == "ok");
-  CHECK(refusal(".version 9.1", CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "newer") == "ok");
+  CHECK(refusal(".version 9.9", CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "newer") == "ok");
 }
 
 } // namespace
