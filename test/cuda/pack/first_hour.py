@@ -27,6 +27,8 @@ from typing import Callable, Iterator  # noqa: UP035
 PACK = Path(__file__).resolve().parent
 TOLERANCES = {"bf16": 2e-2, "fp16": 4e-3}
 FP32_TOLERANCE = 1e-4
+# A suite makes a context for each of its dozens of cases, and the driver compiles its kernels.
+SUITE_SECONDS = 120
 # Dense bf16, from NVIDIA's data sheets. The first name that matches counts.
 PEAK_TFLOPS = {"H100 PCIe": 756, "H100 NVL": 835, "H100": 989, "H200 NVL": 835, "H200": 989}
 PEAK_TFLOPS["A100"] = 312
@@ -179,17 +181,21 @@ def describe_gpu(host: Host) -> str:
 
 def probe_instructions(host: Host) -> str:
     host.require_nccl()
-    return host.run(PACK / "bin" / "dtc-standin-tests", "-#", "[#InstructionTest]", seconds=90)
+    cases = "[#InstructionTest]~[simulated]"
+    return host.run(PACK / "bin" / "dtc-standin-tests", "-#", cases, seconds=90)
 
 
 def check_conformance(host: Host) -> str:
     cases = "matmul adds*" if host.is_simulated else "[device]~[.]"
     program = PACK / "bin" / "dtc-runtime-tests"
-    return host.run(program, cases, DTC_TEST_DEVICE="cuda", CUBLASLT_LOG_LEVEL="1")
+    return host.run(
+        program, cases, seconds=SUITE_SECONDS, DTC_TEST_DEVICE="cuda", CUBLASLT_LOG_LEVEL="1"
+    )
 
 
 def check_kernels(host: Host) -> str:
-    return host.run(PACK / "bin" / "dtc-kernel-tests", *["top-k puts*"] * host.is_simulated)
+    cases = ["top-k puts*"] * host.is_simulated
+    return host.run(PACK / "bin" / "dtc-kernel-tests", *cases, seconds=SUITE_SECONDS)
 
 
 def sanitize(host: Host, tool: str) -> str:
@@ -241,6 +247,15 @@ def kill_a_rank(host: Host) -> str:
     return "the job ended with an error"
 
 
+def require_sane(metrics: list[dict[str, float]]) -> None:
+    """The timed job is too large for the CPU. Its tokens are random, so its loss is known."""
+    job = json.loads((PACK / "jobs" / "timed.json").read_text())
+    uniform = math.log(job["model"]["config"]["vocab_size"])
+    losses = values_in(metrics)[::2]
+    if not all(abs(loss - uniform) < 1 for loss in losses):
+        raise FailedError(f"the losses are {losses}, and should be near {uniform:.1f}")
+
+
 def describe_speed(host: Host, step_seconds: list[float]) -> str:
     job = json.loads((PACK / "jobs" / "timed.json").read_text())
     config, length = job["model"]["config"], job["data"]["sequence_length"]
@@ -257,9 +272,9 @@ def describe_speed(host: Host, step_seconds: list[float]) -> str:
 
 def time_dtc(host: Host, *flags: object) -> str:
     folder = host.train("timed", *flags)
-    speed = describe_speed(
-        host, [line["step_seconds"] for line in read_metrics(folder / "metrics.jsonl")]
-    )
+    metrics = read_metrics(folder / "metrics.jsonl")
+    require_sane(metrics)
+    speed = describe_speed(host, [line["step_seconds"] for line in metrics])
     planned = json.loads((folder / "summary.json").read_text())["ranks"][0]["planned_bytes"]
     return f"{speed}; {planned / 2**30:.2f} GiB planned"
 

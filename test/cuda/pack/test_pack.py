@@ -57,3 +57,14 @@ def test_the_arithmetic_of_a_speed(tmp_path, monkeypatch):
     # 123.5M weights in products and the attention make 854 MFLOP a token.
     text = first_hour.describe_speed(SimpleNamespace(gpu="A100", is_simulated=False), [9, 0.1, 0.1])
     assert text == "100.0 ms a step, 163,840 tokens/s, 140 TFLOP/s, MFU 44.9%"
+
+
+@pytest.mark.parametrize("loss", [None, 0.1, 20])
+def test_a_wrong_job_has_no_speed(loss, tmp_path, monkeypatch):
+    (tmp_path / "jobs").mkdir()
+    (tmp_path / "jobs" / "timed.json").write_text(json.dumps(make.gpt_job(make.GPT2_124M, 0)))
+    monkeypatch.setattr(first_hour, "PACK", tmp_path)
+    right = {"loss": 10.98, "grad_norm": 3}
+    first_hour.require_sane([right])
+    with pytest.raises(first_hour.FailedError, match=r"near 10\.8"):
+        first_hour.require_sane([right, right | {"loss": loss}])
