@@ -54,11 +54,12 @@ std::string toString(const Shape &shape) {
 std::int64_t elementCount(const Shape &shape) {
   if (std::ranges::any_of(shape, [](std::int64_t size) { return size < 0; }))
     throw InputError("the shape " + toString(shape) + " has a size that is open or negative");
+  // A zero does not excuse the other sizes, whose products are strides in some order of the axes.
   std::int64_t count = 1;
   for (std::int64_t size : shape)
-    if (__builtin_mul_overflow(count, size, &count))
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count))
       throw InputError("the shape " + toString(shape) + " has more than 2^63 elements");
-  return count;
+  return std::ranges::count(shape, 0) > 0 ? 0 : count;
 }
 
 TensorView::TensorView(DType type, Shape shape, std::span<const std::byte> bytes)
