@@ -1,6 +1,8 @@
 #include "runtime/aoa/Forms.h"
 
+#include "dtc/Error.h"
 #include "runtime/io/Convert.h"
+#include "runtime/io/Safetensors.h"
 
 #include <algorithm>
 #include <format>
@@ -123,6 +125,14 @@ private:
     return axis;
   }
 
+  void checkSize(const Word &word, DType type, const Shape &shape) const {
+    try {
+      byteSize(type, shape);
+    } catch (const InputError &error) {
+      statement.fail(word, error.what());
+    }
+  }
+
   LazyTensor join(const Tensors &tensors, std::size_t axis) const {
     Shape shape = first.shape;
     Shape offset(shape.size());
@@ -133,6 +143,7 @@ private:
         failOn(0, "which makes the result too large");
     }
     shape[axis] = offset[axis];
+    checkSize(statement.right.front(), first.type, shape);
     return assemble(first.type, shape, std::move(parts));
   }
 
@@ -235,6 +246,7 @@ private:
     const Shape shape = list(attribute);
     if (shape.size() > kMaxAxes)
       statement.fail(attribute.name, std::format("a tensor has at most {} axes", kMaxAxes));
+    checkSize(attribute.name, first.type, shape);
     if (elementCount(shape) != elementCount(first.shape))
       failOn(0, std::format("which has other elements than {} takes", toString(shape)));
     return reshape(first, shape);
@@ -248,6 +260,7 @@ private:
         continue;
       if (!isConvertible(first.type, type))
         failOn(0, "which does not convert to " + name);
+      checkSize(attribute.name, type, first.shape);
       return cast(first, type,
                   std::format("{}:{}: '{}'", statement.place, attribute.name.column,
                               statement.left.front().text));

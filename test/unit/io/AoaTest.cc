@@ -123,6 +123,8 @@ TEST_CASE_METHOD(Sources, "a bad AOA statement is shown, with its column") {
       {"a -> c, permute='[0,0]'", "each of its axes once"},
       {"a -> c, permute=1", "takes a list in quotes"},
       {"a -> c, reshape='[5]'", "other elements than [5]"},
+      {"a -> c, reshape='[9223372036854775807, 6]'", "map:1:9: the shape"},
+      {"a -> c, reshape='[0, 4294967296, 4294967296]'", "more than 2^63 elements, in"},
       {"a -> c^T", "map:1:6: '^T' belongs on the left"},
       {"_ -> c", "only model.aoa"},
       {"a -> c.*, axis=0", "only model.aoa"},
