@@ -1,8 +1,10 @@
 #include "runtime/checkpoint/Manifest.h"
 
+#include "dtc/Error.h"
 #include "runtime/io/Checksum.h"
 #include "runtime/io/File.h"
 #include "runtime/io/Json.h"
+#include "runtime/io/Safetensors.h"
 
 #include <algorithm>
 #include <array>
@@ -112,6 +114,11 @@ SavedTensor readTensor(const MappedFile &file, const Json &json) {
     fields.fail("has no replica");
   if (tensor.shape.size() > kMaxAxes)
     fields.fail(std::format("has more than {} axes", kMaxAxes));
+  try {
+    byteSize(tensor.type, tensor.shape);
+  } catch (const InputError &) {
+    fields.fail(std::format("has the shape {}, which is too large", toString(tensor.shape)));
+  }
   for (const Json &piece : fields.array("pieces"))
     tensor.pieces.push_back(
         readPiece({file, piece, std::format("a piece of tensor '{}'", name)}, tensor));

@@ -199,6 +199,10 @@ TEST_CASE_METHOD(SavedRun, "a manifest is not trusted") {
     manifest.tensors[1].pieces.push_back(manifest.tensors[1].pieces[0]);
     expected = "do not fill it";
   }
+  SECTION("more bytes than can be counted") {
+    manifest.tensors[1].shape[0] = manifest.tensors[1].pieces[0].box.shape[0] = 1LL << 62;
+    expected = "which is too large";
+  }
   SECTION("a missing replica") {
     manifest.tensors[1].replicas = 2;
     expected = "do not fill it";
