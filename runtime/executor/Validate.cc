@@ -2,8 +2,8 @@
 
 #include "dtc/Error.h"
 #include "runtime/format/GpuAbi.h"
-#include "runtime/format/Mesh.h"
 #include "runtime/format/Sizes.h"
+#include "runtime/format/Stages.h"
 
 #include <algorithm>
 #include <format>
@@ -18,7 +18,6 @@ namespace {
 using namespace format;
 
 constexpr int kMaxTickets = 1 << 20;
-constexpr int kMaxRanks = 1 << 20;
 
 struct Dimension {
   std::int64_t size;
@@ -84,6 +83,14 @@ private:
     return result;
   }
 
+  /// As in elementCount, a zero does not excuse the other sizes.
+  std::int64_t elementsOf(const Shape &shape) const {
+    std::int64_t bound = 1;
+    for (const std::int64_t size : shape)
+      bound = product(bound, size == 0 ? 1 : size);
+    return elementCount(shape);
+  }
+
   std::int64_t largest(const Extent &extent) const {
     return product(extent.count(), extent.per_row() ? program.micro_batch_size : 1);
   }
@@ -110,7 +117,10 @@ private:
 
   void check(const StateT &state) {
     subject = "state " + state.name;
-    requireBytes(state.offset, byteSize(state));
+    require(state.role <= Role::MAX, "has no known role");
+    const auto width = static_cast<std::int64_t>(byteWidth(state.type));
+    requireBytes(state.offset, product(elementsOf(state.shape), width));
+    product(elementsOf(state.whole_shape), width);
     if (state.coordinate) {
       requireAxis(*state.coordinate);
       require(state.role == Role::Derived && state.type == ElementType::I64 &&
@@ -127,13 +137,13 @@ private:
       const int ranks = ranksAlong(cut.axis());
       piece[cut.dimension()] = cut.groups() * ((length / ranks) + (length % ranks > 0 ? 1 : 0));
     }
-    require(state.cuts.empty() || piece == state.shape, "is not the piece that its cuts leave");
+    require(piece == state.shape, "is not the piece that its cuts leave");
   }
 
   void check(const InputT &input) {
     subject = "input " + input.name;
     require(std::cmp_equal(input.slot_offsets.size(), program.slots), "lacks a slot");
-    const std::int64_t elements = elementCount(input.row_shape);
+    const std::int64_t elements = elementsOf(input.row_shape);
     for (std::uint64_t offset : input.slot_offsets)
       requireArray(offset, {{product(program.micro_batch_size, elements)}},
                    static_cast<std::int64_t>(byteWidth(input.type)));
@@ -401,16 +411,10 @@ private:
   std::set<int> usedTickets;
 };
 
-bool isSound(const Mesh &mesh) {
-  return std::min({mesh.data(), mesh.shard(), mesh.tensor(), mesh.pipeline()}) > 0 &&
-         mesh.data() % mesh.shard() == 0 &&
-         mesh.data() <= kMaxRanks / mesh.tensor() / mesh.pipeline();
-}
-
 } // namespace
 
 void validate(const format::ProgramT &program) {
-  if (!isSound(program.mesh) || std::ssize(program.stages) != program.mesh.pipeline())
+  if (!hasSoundMesh(program))
     throw InputError("invalid program: its mesh is impossible, or has other stages than it");
   for (int stage = 0; stage < program.mesh.pipeline(); ++stage)
     Validator(program, stage).run();

@@ -3,6 +3,7 @@
 #include "dtc/Error.h"
 #include "runtime/format/Program_generated.h"
 #include "runtime/format/Sizes.h"
+#include "runtime/format/Stages.h"
 #include "runtime/format/Version.h"
 
 #include <xxhash.h>
@@ -10,7 +11,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <limits>
 #include <string_view>
 
 namespace dtc::format {
@@ -91,7 +91,8 @@ dtc::Program deserialize(std::span<const std::byte> bytes, const std::string &or
   const auto *data = reinterpret_cast<const std::uint8_t *>(payload.data());
   const auto isWellFormed = [&] {
     flatbuffers::Verifier::Options options;
-    options.max_tables = std::numeric_limits<std::int32_t>::max();
+    // More would mean tables with several parents, which unpack to an exponential size.
+    options.max_tables = payload.size() / sizeof(flatbuffers::soffset_t);
     // Each level is a command and its operation.
     options.max_depth += 2 * kMaxNesting;
     flatbuffers::Verifier verifier(data, payload.size(), options);
@@ -99,7 +100,11 @@ dtc::Program deserialize(std::span<const std::byte> bytes, const std::string &or
   };
   if (payload.size() >= FLATBUFFERS_MAX_BUFFER_SIZE || !isWellFormed())
     throw InputError(origin + ": the program is damaged (malformed contents); recompile it");
-  return dtc::Program(UnPackProgram(data));
+  std::shared_ptr<const ProgramT> contents = UnPackProgram(data);
+  // The rest is validated by the ranks, but they are started by this count.
+  if (!hasSoundMesh(*contents))
+    throw InputError(origin + ": the program is damaged (impossible mesh); recompile it");
+  return dtc::Program(std::move(contents));
 }
 
 } // namespace dtc::format

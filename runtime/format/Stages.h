@@ -11,6 +11,16 @@
 
 namespace dtc::format {
 
+/// Whether its ranks can be counted, and each has a stage.
+inline bool hasSoundMesh(const ProgramT &program) {
+  constexpr int kMaxRanks = 1 << 20;
+  const Mesh &mesh = program.mesh;
+  return std::min({mesh.data(), mesh.shard(), mesh.tensor(), mesh.pipeline()}) > 0 &&
+         mesh.data() % mesh.shard() == 0 &&
+         mesh.data() <= kMaxRanks / mesh.tensor() / mesh.pipeline() &&
+         std::ssize(program.stages) == mesh.pipeline();
+}
+
 inline const StageT &stageOf(const ProgramT &program, int rank) {
   return *program.stages.at(stageOf(program.mesh, rank));
 }

@@ -417,6 +417,13 @@ TEST_CASE("a mesh, a cut or a coordinate that does not fit is refused") {
   CHECK_REFUSED(runtime::validate(program), "is not the piece that its cuts leave");
   state.cuts.back() = {Axis::Shard, 0, 3, 15};
   CHECK_REFUSED(runtime::validate(program), "has a cut that does not fit");
+  state.cuts.clear();
+  CHECK_REFUSED(runtime::validate(program), "is not the piece that its cuts leave");
+  for (const Shape &shape : {Shape{-2}, Shape{1LL << 62}, Shape{0, 1LL << 40, 1LL << 40}}) {
+    const Shape sound = std::exchange(state.whole_shape, shape);
+    CHECK_REFUSED(runtime::validate(program), "state all has a size that is negative or too large");
+    state.whole_shape = sound;
+  }
   state.coordinate = Axis::Data;
   CHECK_REFUSED(runtime::validate(program), "cannot hold a coordinate");
   for (const Mesh &mesh :

@@ -174,6 +174,12 @@ TEST_CASE("a program survives saving, and damage is noticed") {
   fs::resize_file(file, 0);
   CHECK_REFUSED(Program::load(file), "not a dtc program");
 
+  for (const Mesh &mesh : {Mesh(0, 1, 1, 1), Mesh(65536, 1, 65536, 1), Mesh(1, 1, 1, 2)}) {
+    program->mesh = mesh;
+    Program(program).save(file);
+    CHECK_REFUSED(Program::load(file), "impossible mesh");
+  }
+
   program->version = "0.0.1";
   Program(program).save(file);
   CHECK_REFUSED(Program::load(file),
