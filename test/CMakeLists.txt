@@ -5,9 +5,18 @@ function(dtc_test name seconds)
     # UCX, which Open MPI links, otherwise takes 0.4 s to patch each process that starts. A real GPU
     # would become the default device.
     ENVIRONMENT_MODIFICATION "UCX_MEM_MMAP_HOOK_MODE=set:none;CUDA_VISIBLE_DEVICES=set:-1")
+  if(DTC_SANITIZE)
+    set(settings UBSAN_OPTIONS=set:print_stacktrace=1)
+    if(ARGV2 STREQUAL MPIEXEC_EXECUTABLE)
+      # Open MPI would overwrite ASan's mmap with its own, and it leaks.
+      list(APPEND settings OMPI_MCA_memory=set:^patcher ASAN_OPTIONS=set:detect_leaks=0)
+    endif()
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION ${settings})
+  endif()
 endfunction()
 
 add_subdirectory(unit)
+add_subdirectory(fuzz)
 if(DTC_WITH_CUDA)
   add_subdirectory(cuda/standins)
   add_subdirectory(cuda/kernels)

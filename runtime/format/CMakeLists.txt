@@ -9,11 +9,13 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/Program.fbs
   DEPENDS Program.fbs
   COMMENT "Generating the program schema")
+add_custom_target(dtc_schema DEPENDS ${folder}/Program_generated.h)
 
 dtc_library(dtc_format
-  SOURCES Program.cc Serialize.cc Tensor.cc Version.cc ${folder}/Program_generated.h
+  SOURCES Program.cc Serialize.cc Tensor.cc Version.cc
   PUBLIC flatbuffers::flatbuffers
   PRIVATE ${XXHASH_LIBRARY})
+add_dependencies(dtc_format dtc_schema)
 target_include_directories(dtc_format SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_include_directories(dtc_format PUBLIC ${PROJECT_SOURCE_DIR}/runtime/include)
 
