@@ -48,6 +48,59 @@ std::size_t bulkBytes(const ProgramT &program) {
   return bytes;
 }
 
+/// FlatBuffers' verifier checks the alignment of a vector's length, but not that of 8-byte
+/// elements.
+bool areAligned(const auto *...vectors) {
+  return ((vectors == nullptr || vectors->size() == 0 ||
+           reinterpret_cast<std::uintptr_t>(vectors->Data()) % sizeof(std::int64_t) == 0) &&
+          ...);
+}
+
+template <typename Table>
+bool holdAlignedVectors(const flatbuffers::Vector<flatbuffers::Offset<Table>> *tables);
+
+bool holdsAlignedVectors(const Launch &launch) { return areAligned(launch.arguments()); }
+
+bool holdsAlignedVectors(const Command &command) {
+  if (const auto *sweep = command.operation_as_Sweep())
+    return holdAlignedVectors(sweep->launches());
+  if (const auto *matmul = command.operation_as_Matmul())
+    return areAligned(matmul->batch());
+  if (const auto *loop = command.operation_as_Loop())
+    return holdAlignedVectors(loop->body());
+  if (const auto *branch = command.operation_as_Branch())
+    return holdAlignedVectors(branch->if_set()) && holdAlignedVectors(branch->otherwise());
+  if (const auto *collective = command.operation_as_Collective())
+    return areAligned(collective->segments());
+  if (const auto *exchange = command.operation_as_Exchange())
+    return areAligned(exchange->transfers());
+  return true;
+}
+
+bool holdsAlignedVectors(const State &state) {
+  return areAligned(state.shape(), state.whole_shape(), state.cuts());
+}
+
+bool holdsAlignedVectors(const Input &input) {
+  return areAligned(input.row_shape(), input.slot_offsets(), input.bounds());
+}
+
+bool holdsAlignedVectors(const Stage &stage) {
+  const auto entries = {stage.startup(), stage.step(), stage.eval(), stage.refresh(),
+                        stage.finish()};
+  return holdAlignedVectors(stage.states()) && holdAlignedVectors(stage.inputs()) &&
+         std::ranges::all_of(entries, [](const EntryPoint *entry) {
+           return entry == nullptr || holdAlignedVectors(entry->commands());
+         });
+}
+
+template <typename Table>
+bool holdAlignedVectors(const flatbuffers::Vector<flatbuffers::Offset<Table>> *tables) {
+  return tables == nullptr || std::all_of(tables->begin(), tables->end(), [](const Table *table) {
+           return holdsAlignedVectors(*table);
+         });
+}
+
 } // namespace
 
 std::vector<std::byte> serialize(const dtc::Program &program) {
@@ -96,7 +149,7 @@ dtc::Program deserialize(std::span<const std::byte> bytes, const std::string &or
     // Each level is a command and its operation.
     options.max_depth += 2 * kMaxNesting;
     flatbuffers::Verifier verifier(data, payload.size(), options);
-    return VerifyProgramBuffer(verifier);
+    return VerifyProgramBuffer(verifier) && holdAlignedVectors(GetProgram(data)->stages());
   };
   if (payload.size() >= FLATBUFFERS_MAX_BUFFER_SIZE || !isWellFormed())
     throw InputError(origin + ": the program is damaged (malformed contents); recompile it");

@@ -2,7 +2,9 @@
 #include "dtc/Error.h"
 #include "dtc/Trainer.h"
 #include "runtime/comm/Communicator.h"
+#include "runtime/format/Serialize.h"
 #include "runtime/format/Version.h"
+#include "runtime/io/Checksum.h"
 #include "test/unit/runtime/Support.h"
 
 #include <unistd.h>
@@ -153,6 +155,23 @@ TEST_CASE("a program that cannot run here is refused before it starts") {
   CHECK_REFUSED(Trainer(Program(program)), "never waits");
   stage.step->commands[2]->operation.AsAllReduce()->count = fixed(33);
   CHECK_REFUSED(Trainer(Program(program)), "command 2 of step reaches outside the arena");
+}
+
+TEST_CASE("a program with a misaligned vector is refused") {
+  const std::shared_ptr<ProgramT> program = makeProgram();
+  // Four bytes on, this reads as a vector of one element.
+  program->stages.front()->states.front()->shape = {1, 0};
+  std::vector<std::byte> bytes = serialize(Program(program));
+  constexpr std::size_t kChecksumAt = 8;
+  constexpr std::size_t kHeaderBytes = 64;
+  const State *state = GetProgram(&bytes[kHeaderBytes])->stages()->Get(0)->states()->Get(0);
+  const auto *offset =
+      reinterpret_cast<const flatbuffers::Table *>(state)->GetAddressOf(State::VT_SHAPE);
+  *reinterpret_cast<flatbuffers::uoffset_t *>(const_cast<std::uint8_t *>(offset)) += 4;
+  const auto covered = std::span(bytes).subspan(kChecksumAt + sizeof(std::uint64_t));
+  const std::uint64_t checksum = std::stoull(runtime::checksumOf(covered), nullptr, 16);
+  flatbuffers::WriteScalar(&bytes[kChecksumAt], checksum);
+  CHECK_REFUSED(deserialize(bytes, "job"), "malformed contents");
 }
 
 TEST_CASE("a program survives saving, and damage is noticed") {
