@@ -58,6 +58,11 @@ std::vector<fs::path> findCheckpoints(const fs::path &runOrCheckpoint) {
                                kStepPrefix));
 }
 
+std::string describeLastGood(const fs::path &checkpoint) {
+  return checkpoint.empty() ? "The run has no checkpoint"
+                            : "The last good checkpoint is " + checkpoint.string();
+}
+
 Checkpoint::Checkpoint(fs::path folder)
     : folder(std::move(folder)), contents(readManifest(this->folder)) {}
 

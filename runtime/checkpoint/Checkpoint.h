@@ -17,6 +17,9 @@ std::vector<std::filesystem::path> listCheckpoints(const std::filesystem::path &
 /// newest first. Throws InputError if there is none.
 std::vector<std::filesystem::path> findCheckpoints(const std::filesystem::path &runOrCheckpoint);
 
+/// A sentence for the end of an error. The path is empty if there is none.
+std::string describeLastGood(const std::filesystem::path &checkpoint);
+
 /// Reads a checkpoint, and opens no file before it is needed. Any damage is an InputError that
 /// names the file.
 class Checkpoint {

@@ -254,8 +254,7 @@ void CheckpointWriter::fail(std::string_view cause) const {
   if (session.communicator().rank() == 0)
     removeDrafts(runFolder);
   throw Error(std::format("step {} is not saved: {}. {}", stepOf(underWay), cause,
-                          latest.empty() ? "The run has no checkpoint"
-                                         : "The last good checkpoint is " + latest.string()));
+                          describeLastGood(latest)));
 }
 
 } // namespace dtc::runtime

@@ -1,5 +1,6 @@
 #include "runtime/training/Reporter.h"
 
+#include "runtime/checkpoint/Checkpoint.h"
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
 
@@ -87,6 +88,17 @@ void Reporter::announce(const Data &data, const std::string &device, int threads
   progress.note(std::format("run folder: {}", folder.path().string()));
 }
 
+/// A full disk may show here before it does in a save.
+void Reporter::useLog(const auto &action) const {
+  try {
+    action();
+  } catch (const Error &error) {
+    const auto checkpoints = listCheckpoints(folder.path());
+    throw Error(std::format("{}. {}", error.what(),
+                            describeLastGood(checkpoints.empty() ? "" : checkpoints.front())));
+  }
+}
+
 void Reporter::record(const StepRecord &record) {
   writeLine(record);
   ++recordedSteps;
@@ -118,7 +130,15 @@ void Reporter::writeLine(const StepRecord &record) {
   line.add("epoch", record.epoch);
   line.add("step_seconds", toSeconds(record.end - record.begin));
   line.add("time", toSeconds(std::chrono::system_clock::now().time_since_epoch()));
-  log.append(line);
+  useLog([&] { log.append(line); });
+}
+
+void Reporter::sync() {
+  useLog([&] { log.sync(); });
+}
+
+void Reporter::close() {
+  useLog([&] { log.close(); });
 }
 
 void Reporter::conclude(std::int64_t step, double seconds,

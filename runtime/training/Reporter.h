@@ -32,14 +32,15 @@ public:
   void record(const StepRecord &record);
   void note(std::string_view text) { progress.note(text); }
   /// Returns once the records so far are on disk.
-  void sync() { log.sync(); }
+  void sync();
   /// Call it after the last record. Throws Error if any could not be written.
-  void close() { log.close(); }
+  void close();
   /// Says where the results are. `checkpoint` is empty if there is none.
   void conclude(std::int64_t step, double seconds, const std::filesystem::path &checkpoint);
 
 private:
   void announce(const Data &data, const std::string &device, int threads);
+  void useLog(const auto &action) const;
   void writeLine(const StepRecord &record);
 
   const format::ProgramT &program;

@@ -29,7 +29,7 @@ std::string_view deviceOf(const format::ProgramT &program) {
 }
 
 std::string gatherSummary(Communicator &communicator, const format::ProgramT &program, int threads,
-                          std::int64_t step, double trainSeconds) {
+                          const Totals &totals) {
   const std::string own = OrderedJson{
       {"rank", communicator.rank()},
       {"replica", coordinateOf(program.mesh, communicator.rank(), format::Axis::Data)},
@@ -44,9 +44,10 @@ std::string gatherSummary(Communicator &communicator, const format::ProgramT &pr
 
   OrderedJson summary = {{"version", 1},
                          {"device", deviceOf(program)},
-                         {"steps", step},
+                         {"steps", totals.step},
                          {"compile_seconds", program.compile_seconds},
-                         {"train_seconds", trainSeconds}};
+                         {"train_seconds", totals.trainSeconds},
+                         {"save_seconds", totals.saveSeconds}};
   for (const std::vector<std::byte> &rank : ranks)
     summary["ranks"].push_back(OrderedJson::parse(
         std::string_view(reinterpret_cast<const char *>(rank.data()), rank.size())));

@@ -12,8 +12,16 @@ class Communicator;
 /// As --device names it.
 std::string_view deviceOf(const format::ProgramT &program);
 
+struct Totals {
+  /// The last one taken.
+  std::int64_t step = 0;
+  double trainSeconds = 0;
+  /// For the last checkpoint, until it is on disk.
+  double saveSeconds = 0;
+};
+
 /// The text of summary.json on rank 0, and nothing on the others. Every rank must call it.
 std::string gatherSummary(Communicator &communicator, const format::ProgramT &program, int threads,
-                          std::int64_t step, double trainSeconds);
+                          const Totals &totals);
 
 } // namespace dtc::runtime

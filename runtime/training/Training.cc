@@ -22,6 +22,7 @@ namespace dtc::runtime {
 namespace {
 
 using Clock = Progress::Clock;
+using Seconds = std::chrono::duration<double>;
 
 /// The files may have changed since the program was compiled, so they are checked again.
 Data openCheckedData(const format::ProgramT &program) {
@@ -107,10 +108,14 @@ public:
         breaks.noteSave();
       }
     }
-    const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    const Clock::time_point end = Clock::now();
     if (run.checkpoint && writer.finish() != checkpointPath(path, step))
       save(writer);
-    conclude(seconds, run.checkpoint ? writer.finish() : "");
+    const fs::path checkpoint = run.checkpoint ? writer.finish() : "";
+    conclude({.step = step,
+              .trainSeconds = Seconds(end - start).count(),
+              .saveSeconds = Seconds(Clock::now() - end).count()},
+             checkpoint);
     return step == run.steps;
   }
 
@@ -171,14 +176,14 @@ private:
     writer.begin(step, position());
   }
 
-  void conclude(double seconds, const fs::path &checkpoint) {
+  void conclude(const Totals &totals, const fs::path &checkpoint) {
     const std::string summary =
-        gatherSummary(communicator, session.program(), options.threads, step, seconds);
+        gatherSummary(communicator, session.program(), options.threads, totals);
     // A launcher ends all ranks once one leaves with a status, so none leaves before this is done.
     onFirstRank(communicator, [&] {
       reporter->close();
       writeFileAtomically(folder->summaryPath(), summary);
-      reporter->conclude(step, seconds, checkpoint);
+      reporter->conclude(step, totals.trainSeconds, checkpoint);
       return "";
     });
   }

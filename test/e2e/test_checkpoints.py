@@ -1,9 +1,7 @@
 """Saving and resuming."""
 
 import json
-import resource
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -246,15 +244,13 @@ def test_saved_masks_are_kept(tmp_path: Path) -> None:
 def test_full_disk_keeps_the_last_good_checkpoint(tmp_path: Path) -> None:
     job = mlp_job(tmp_path) | {"model": {"mlp": {"sizes": [7, 4096, 3]}}, "checkpoint": {"keep": 1}}
     run = train(changed(job, train={"steps": 2}), tmp_path)
-    dtc("compile", write_job(job, tmp_path), "-o", tmp_path / "program")
-    result = subprocess.run(
-        [BIN / "dtc-run", tmp_path / "program", "--out", run.folder, "--resume"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 1
-    assert f"The last good checkpoint is {checkpoint(run, 2)}" in result.stderr
+    longer = write_job(changed(job, train={"steps": 20}), tmp_path)
+    dtc("compile", longer, "-o", tmp_path / "program")
+    for limit, culprit in ((50_000, "rank-0.safetensors"), (2000, "metrics.jsonl")):
+        command = (BIN / "dtc-run", tmp_path / "program", "--out", run.folder, "--resume")
+        printed = execute("prlimit", f"--fsize={limit}", *command, status=1).stderr
+        assert f"{culprit}: cannot write" in printed
+        assert f"The last good checkpoint is {checkpoint(run, 2)}" in printed
     assert list((run.folder / "checkpoints").iterdir()) == [checkpoint(run, 2)]
 
 
