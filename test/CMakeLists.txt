@@ -29,12 +29,15 @@ if(DTC_BUILD_COMPILER)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   dtc_test(lit 900 ${DTC_LIT} --succinct --verbose --timeout 300 ${CMAKE_CURRENT_BINARY_DIR})
 
+  # A test may start eight ranks, so more workers would gain little.
+  set(workers -n auto --maxprocesses 4 --dist worksteal)
   set(suites e2e random)
   if(DTC_WITH_CUDA)
     list(APPEND suites cuda/pack)
   endif()
   foreach(suite IN LISTS suites)
-    dtc_test(${suite} 1800 ${Python_EXECUTABLE} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+    dtc_test(${suite} 1800 ${Python_EXECUTABLE} -m pytest -q ${workers}
+             ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
     set_tests_properties(${suite} PROPERTIES ENVIRONMENT DTC_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   endforeach()
 endif()
