@@ -101,6 +101,7 @@ private:
       if (dimension.size == 0)
         return;
     for (const Dimension &dimension : dimensions) {
+      require(dimension.size > 0, "has a size that is negative or too large");
       const std::int64_t reach = product(product(dimension.size - 1, dimension.stride), width);
       requireBytes(offset, reach);
       offset += reach;

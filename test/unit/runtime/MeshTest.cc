@@ -389,6 +389,7 @@ TEST_CASE("malformed communication is refused") {
   };
   const auto exchange = [](const Transfer &transfer) { return ExchangeT{.transfers = {transfer}}; };
   refuses(-1, AllReduceT{.axis = static_cast<Axis>(9)}, "names no axis");
+  refuses(-1, TopKT{.count = INT64_MIN}, "has a size that is negative");
   refuses(-1, AllReduceT{.among = {1, 0}}, "is among");
   refuses(-1, AllReduceT{.among = {0, 2}}, "is among");
   refuses(-1, AllReduceT{.max = true, .nonzeros = 0}, "is a sparse maximum");
