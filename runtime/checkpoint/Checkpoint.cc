@@ -16,10 +16,14 @@ constexpr std::string_view kStepPrefix = "step-";
 
 std::vector<fs::path> listSteps(const fs::path &folder) {
   std::vector<fs::path> found;
-  std::error_code ignored;
-  for (const fs::directory_entry &entry : fs::directory_iterator(folder, ignored))
+  std::error_code error;
+  for (const fs::directory_entry &entry : fs::directory_iterator(folder, error))
     if (stepOf(entry.path()) >= 0)
       found.push_back(entry.path());
+  // To take a folder that is out of reach for an empty one would start its run again.
+  if (std::error_code ignored;
+      error && fs::symlink_status(folder, ignored).type() != fs::file_type::not_found)
+    throw InputError(std::format("{}: cannot list: {}", folder.string(), error.message()));
   std::ranges::sort(found, std::greater(), stepOf);
   return found;
 }

@@ -190,6 +190,16 @@ def test_one_command_starts_extends_and_repeats_a_run(tmp_path: Path) -> None:
     assert run.column("step") == [1, 2, 3, 4, 5, 6]
 
 
+def test_checkpoints_that_are_out_of_reach_are_not_taken_for_none(tmp_path: Path) -> None:
+    job = mlp_job(tmp_path)
+    run = train(job, tmp_path)
+    metrics, checkpoints = run.column("time"), run.folder / "checkpoints"
+    checkpoints.rename(tmp_path / "scratch")
+    checkpoints.symlink_to(tmp_path / "unmounted")
+    assert f"{checkpoints}: cannot list" in refusal(job, tmp_path, "--out", run.folder, "--resume")
+    assert run.column("time") == metrics
+
+
 def test_another_model_or_other_data_is_refused(tmp_path: Path) -> None:
     job = mlp_job(tmp_path)
     first = train(changed(job, train={"steps": 2}), tmp_path)
