@@ -80,6 +80,12 @@ class LiveJob:
         return sorted(int(folder.name.removeprefix("step-")) for folder in folders)
 
 
+def heed_signals() -> None:
+    """A test run in the background inherits these as ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def training(job: Job, scratch: Path, flags: str = "", launcher: str = "") -> Iterator[LiveJob]:
     """Starts the job, and waits for its first step."""
@@ -90,8 +96,7 @@ def training(job: Job, scratch: Path, flags: str = "", launcher: str = "") -> It
         stdin=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
-        # A test run in the background inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_signals,
     ) as process:
         live, metrics = LiveJob(process, run, set()), run.folder / "metrics.jsonl"
         try:
@@ -130,7 +135,7 @@ def test_bad_label_ends_the_ranks_that_never_read_it(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize(
     ("ranks", "launcher", "stop"),
-    [(1, "", signal.SIGINT), (2, "", signal.SIGTERM), (2, MPIEXEC, signal.SIGUSR1)],
+    [(1, "", signal.SIGINT), (2, "", signal.SIGHUP), (2, MPIEXEC, signal.SIGUSR1)],
     ids=["alone", "own-ranks", "mpiexec"],
 )
 def test_signal_saves_and_stops(ranks: int, launcher: str, stop: int, tmp_path: Path) -> None:
@@ -139,6 +144,45 @@ def test_signal_saves_and_stops(ranks: int, launcher: str, stop: int, tmp_path: 
         live.process.send_signal(stop)
         live.errors_at_end(75)
     assert live.saved_steps() == live.run.column("step")[-1:]
+
+
+def test_scheduler_may_signal_every_process(tmp_path: Path) -> None:
+    job = changed(mlp_job(tmp_path), parallel={"data": 2}, train=ENDLESS)
+    with training(job, tmp_path) as live:
+        for process in (*live.family, live.process.pid):
+            os.kill(process, signal.SIGTERM)
+        live.errors_at_end(75)
+    assert live.saved_steps() == live.run.column("step")[-1:]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_job_outlives_the_reader_of_its_messages(ranks: int, tmp_path: Path) -> None:
+    """As in `dtc train ... 2>&1 | tee log`, where Ctrl-C ends tee first."""
+    job = changed(
+        mlp_job(tmp_path),
+        data={"eval_fraction": 0.25},
+        train=ENDLESS | {"eval_every": 20},
+        parallel={"data": ranks},
+    )
+    with training(job, tmp_path) as live:
+        assert live.process.stderr
+        live.process.stderr.close()
+        metrics = live.run.folder / "metrics.jsonl"
+        goal = metrics.read_text().count("\n") + 1000
+        live.await_condition(lambda: metrics.read_text().count("\n") > goal)
+        live.process.send_signal(signal.SIGINT)
+        assert live.process.wait(DEADLINE_SECONDS) == 75
+    assert live.saved_steps() == live.run.column("step")[-1:]
+
+
+def test_nohup_holds_and_ranks_end_with_their_supervisor(tmp_path: Path) -> None:
+    job = changed(mlp_job(tmp_path), parallel={"data": 2}, train=ENDLESS)
+    with training(job, tmp_path, launcher="nohup") as live:
+        status = Path(f"/proc/{live.process.pid}/status").read_text()
+        (ignored,) = re.findall(r"SigIgn:\s*(\w+)", status)
+        assert int(ignored, 16) & 1 << (signal.SIGHUP - 1)
+        live.process.kill()
+        live.errors_at_end(-signal.SIGKILL)
 
 
 def test_second_interrupt_does_not_wait_for_the_save(tmp_path: Path) -> None:
@@ -175,6 +219,17 @@ def test_restart_goes_on_as_an_unbroken_run(tmp_path: Path) -> None:
     assert re.search(r"(?s)restart 1 of 1.*resum", errors), errors
     losses = live.run.column("loss")
     assert losses == train(changed(job, train={"steps": len(losses)}), tmp_path).column("loss")
+
+
+def test_restart_takes_a_checkpoint_that_has_replaced_another(tmp_path: Path) -> None:
+    job = mlp_job(tmp_path) | {"checkpoint": {"every": 1}}
+    run = train(job, tmp_path)
+    # A folder in the way of the summary makes every attempt fail after its last save.
+    (run.folder / "summary.json").unlink()
+    (run.folder / "summary.json" / "taken").mkdir(parents=True)
+    flags = ("--out", run.folder, "--resume", run.folder / "checkpoints/step-2", "--restarts", 1)
+    errors = dtc("train", write_job(job, tmp_path), *flags, status=1).stderr
+    assert re.findall(r"resuming after step (\d)", errors) == ["2", "6"], errors
 
 
 def test_restarts_run_out(tmp_path: Path) -> None:

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <string_view>
 
 namespace {
@@ -15,7 +16,7 @@ namespace {
 constexpr std::size_t kMaxVariables = 4096;
 
 /// The C++ runtime is not ready yet, so this allocates nothing. If it fails, only time is lost.
-void restartWithoutUcxHooks(int argc, char **argv, char **environment) {
+void restartWithoutUcxHooks(char **argv, char **environment) {
   std::array<const char *, kMaxVariables + 2> variables = {"UCX_MEM_MMAP_HOOK_MODE=none"};
   for (std::size_t i = 0; environment[i] != nullptr; ++i) {
     const std::string_view variable = environment[i];
@@ -32,7 +33,16 @@ void restartWithoutUcxHooks(int argc, char **argv, char **environment) {
     ::execve(self.data(), argv, const_cast<char **>(variables.data()));
 }
 
-[[gnu::used, gnu::section(".preinit_array")]] const auto kBeforeConstructors =
-    &restartWithoutUcxHooks;
+struct sigaction inheritedHangUp;
+
+void beforeConstructors(int argc, char **argv, char **environment) {
+  restartWithoutUcxHooks(argv, environment);
+  ::sigaction(SIGHUP, nullptr, &inheritedHangUp);
+}
+
+[[gnu::used, gnu::section(".preinit_array")]] const auto kBeforeConstructors = &beforeConstructors;
+
+/// UCX also takes SIGHUP, for its log, which undoes nohup. Libraries' constructors run before this.
+[[gnu::constructor]] void restoreHangUp() { ::sigaction(SIGHUP, &inheritedHangUp, nullptr); }
 
 } // namespace

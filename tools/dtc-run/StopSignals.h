@@ -6,7 +6,7 @@
 
 namespace dtc::cli {
 
-inline constexpr std::array kStopSignals = {SIGINT, SIGTERM, SIGUSR1};
+inline constexpr std::array kStopSignals = {SIGINT, SIGTERM, SIGUSR1, SIGHUP};
 
 /// From now on they are only noted, except that a second SIGINT ends the process. Ignored ones stay
 /// so.

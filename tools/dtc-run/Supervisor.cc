@@ -20,11 +20,15 @@
 #include <cstdlib>
 #include <format>
 #include <iostream>
+#include <set>
 #include <sstream>
 #include <utility>
 
 namespace dtc::cli {
 namespace {
+
+/// On it mpiexec kills the ranks, as it would on SIGTERM.
+constexpr int kEndSignal = SIGHUP;
 
 std::vector<std::string> mpiexecCommand(int ranks) {
   std::vector<std::string> command = {::access(DTC_MPIEXEC, X_OK) == 0 ? DTC_MPIEXEC : "mpiexec",
@@ -57,7 +61,7 @@ sigset_t blockSignals(sigset_t &previous) {
 }
 
 pid_t startChild(const std::vector<std::string> &command, const runtime::Descriptor &log,
-                 const sigset_t &signalMask) {
+                 sigset_t signalMask) {
   const pid_t parent = ::getpid();
   const pid_t child = ::fork();
   if (child < 0)
@@ -68,9 +72,15 @@ pid_t startChild(const std::vector<std::string> &command, const runtime::Descrip
   // In a session of its own, mpiexec gets each signal once, from the supervisor. If that is killed
   // outright, mpiexec still ends the ranks.
   ::setsid();
-  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  std::signal(kEndSignal, SIG_DFL);
+  ::prctl(PR_SET_PDEATHSIG, kEndSignal);
   if (::getppid() != parent)
     ::_exit(1);
+  // A scheduler sends SIGTERM to every process, and the ranks must live to save. Nor may a closed
+  // pipe end them. mpiexec would catch signals that are only ignored.
+  sigaddset(&signalMask, SIGTERM);
+  sigaddset(&signalMask, SIGPIPE);
+  sigdelset(&signalMask, kEndSignal);
   ::sigprocmask(SIG_SETMASK, &signalMask, nullptr);
   ::dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO);
   ::dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -106,7 +116,7 @@ Ending waitAndForward(pid_t child, const sigset_t &signals, Board &board) {
     } else if (signal > 0 && signal != SIGCHLD && ending.signal == 0) {
       // A second signal would make mpiexec leave at once, without its ranks.
       ending.signal = signal;
-      ::kill(child, SIGTERM);
+      ::kill(child, kEndSignal);
     }
   }
   return ending;
@@ -154,6 +164,18 @@ Attempt runOnce(const std::filesystem::path &program, int ranks, const RunFlags 
   return {status, board.isStopRequested()};
 }
 
+using Saves = std::set<std::pair<std::filesystem::path, std::filesystem::file_time_type>>;
+
+/// With their times, since a job that resumes from an earlier one saves under the same names again.
+Saves listSaves(const std::filesystem::path &runFolder) {
+  Saves saves;
+  for (const std::filesystem::path &checkpoint : runtime::listCheckpoints(runFolder)) {
+    std::error_code ignored;
+    saves.emplace(checkpoint, std::filesystem::last_write_time(checkpoint, ignored));
+  }
+  return saves;
+}
+
 } // namespace
 
 int superviseRanks(const std::filesystem::path &program, int ranks, RunFlags flags) {
@@ -164,15 +186,14 @@ int superviseRanks(const std::filesystem::path &program, int ranks, RunFlags fla
 
   if (flags.out.empty())
     flags.out = runtime::RunFolder::createDefault();
-  const std::vector<std::filesystem::path> earlier = runtime::listCheckpoints(flags.out);
-  const auto isNew = [&](const auto &saved) { return std::ranges::count(earlier, saved) == 0; };
+  const Saves earlier = listSaves(flags.out);
   for (int restart = 1;; ++restart) {
     const Attempt attempt = runOnce(program, ranks, flags);
     if (attempt.status != kFailed || attempt.wasAskedToStop || restart > restarts)
       return attempt.status;
     std::cerr << std::format("restart {} of {}\n", restart, restarts);
     // Until the job has saved, it starts again from where it was told to.
-    if (!flags.resume || std::ranges::any_of(runtime::listCheckpoints(flags.out), isNew)) {
+    if (!flags.resume || !std::ranges::includes(earlier, listSaves(flags.out))) {
       flags.resume.emplace();
       flags.resetsData = false;
     }

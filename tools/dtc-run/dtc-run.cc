@@ -12,6 +12,7 @@
 #include "tools/dtc-run/StopSignals.h"
 #include "tools/dtc-run/Supervisor.h"
 
+#include <csignal>
 #include <format>
 #include <optional>
 
@@ -127,6 +128,8 @@ int run(const Arguments &arguments) {
 } // namespace
 
 int main(int argc, char **argv) {
+  // Ctrl-C also ends the `tee` that reads the messages, and the job has yet to save.
+  std::signal(SIGPIPE, SIG_IGN);
   Arguments arguments;
   int jobStatus = 0;
   const int status =
