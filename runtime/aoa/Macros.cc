@@ -57,7 +57,8 @@ std::optional<Filling> match(std::string_view pattern, std::string_view name) {
     if (hole) {
       Digits digits{.text = std::string(name.substr(0, name.find_first_not_of("0123456789")))};
       length = digits.text.size();
-      if (std::from_chars(name.data(), name.data() + length, digits.value).ec != std::errc() ||
+      const char *first = digits.text.c_str();
+      if (std::from_chars(first, first + length, digits.value).ec != std::errc() ||
           (!filling[*hole].text.empty() && filling[*hole] != digits))
         return std::nullopt;
       filling[*hole] = digits;

@@ -31,7 +31,7 @@ public:
 
   /// `advance` returns whether anything moved, and `describe` a Stall.
   template <typename IsDone, typename Advance, typename Describe>
-  void wait(IsDone isDone, Advance advance, Describe describe) {
+  void wait(const IsDone &isDone, const Advance &advance, const Describe &describe) {
     Clock::time_point lastMoved = Clock::now();
     while (!isDone()) {
       if (advance()) {
