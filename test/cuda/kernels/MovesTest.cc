@@ -83,7 +83,7 @@ void checkMoves(ElementType toType, ElementType fromType) {
   // More moves than a launch takes, each with its own length, that turn [2, 3, length] to
   // [3, 2, length].
   constexpr Index kMoves = 50;
-  constexpr Index kRoom = 6 * 400;
+  constexpr Index kRoom = Index{6} * 400;
   Twins twins;
   const std::uint64_t from = twins.floats(fromType, kMoves * kRoom);
   const std::uint64_t to = twins.floats(toType, kMoves * kRoom);

@@ -93,7 +93,7 @@ struct Layout {
 
   static std::uint64_t at(std::int64_t index) { return index * sizeof(float); }
   static float firstValue(int rank, std::int64_t index) {
-    return static_cast<float>((rank * rank * 100) + (index % 97));
+    return static_cast<float>((std::int64_t{100} * rank * rank) + (index % 97));
   }
   Floats firstValues(int rank) const {
     Floats values(floats);

@@ -4,6 +4,7 @@
 #include "test/cuda/standins/core/Report.h"
 
 #include <bit>
+#include <ranges>
 #include <utility>
 
 namespace dtc::standin {
@@ -41,8 +42,8 @@ void PinnedWatch::reveal() {
                hex(entry.range.begin), " before it had waited for the copy ",
                entry.isTarget ? "to" : "from", " them on stream ", entry.copy.stream});
   // Where targets overlap, only the first holds the true bytes.
-  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry)
-    std::copy(entry->hidden.begin(), entry->hidden.end(), bytesOf(entry->range).begin());
+  for (const auto &entry : std::views::reverse(entries))
+    std::copy(entry.hidden.begin(), entry.hidden.end(), bytesOf(entry.range).begin());
 }
 
 void PinnedWatch::conceal() {

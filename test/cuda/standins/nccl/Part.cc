@@ -28,9 +28,8 @@ T combined(T a, T b, ncclRedOp_t reduction) {
   if (reduction == ncclMin)
     return a < b || std::isnan(b) ? a : b;
   using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-  const Wrapping x = a;
-  const Wrapping y = b;
-  return static_cast<T>(reduction == ncclProd ? x * y : x + y);
+  const Wrapping x = Wrapping{1} * a;
+  return static_cast<T>(reduction == ncclProd ? x * b : x + b);
 }
 
 /// Combines one element into `total`, and divides that by `divisor`.

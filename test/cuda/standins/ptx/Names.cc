@@ -1,6 +1,7 @@
 #include "test/cuda/standins/ptx/Names.h"
 
 #include <charconv>
+#include <ranges>
 
 namespace dtc::standin::ptx {
 namespace {
@@ -54,12 +55,12 @@ Slot Names::findRegister(std::string_view name) {
   const std::size_t prefixLength = name.find_last_not_of("0123456789") + 1;
   std::uint64_t number = ~std::uint64_t{0};
   std::from_chars(name.begin() + prefixLength, name.end(), number);
-  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
-    if (const auto found = scope->registers.find(name); found != scope->registers.end())
+  for (auto &scope : std::views::reverse(scopes)) {
+    if (const auto found = scope.registers.find(name); found != scope.registers.end())
       return found->second;
-    const auto family = scope->families.find(name.substr(0, prefixLength));
-    if (family != scope->families.end() && number < family->second)
-      return scope->registers[name] = fresh();
+    const auto family = scope.families.find(name.substr(0, prefixLength));
+    if (family != scope.families.end() && number < family->second)
+      return scope.registers[name] = fresh();
   }
   return kNoSlot;
 }
