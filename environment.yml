@@ -27,8 +27,12 @@ dependencies:
   # Job files and command lines
   - yaml-cpp
   - cli11
-  # Tests and linters
+  # The Python package
   - python=3.12
+  - pip
+  - nanobind
+  - scikit-build-core
+  # Tests and linters
   - catch2
   - lit
   - pytest
