@@ -1,0 +1,1 @@
+"""dtc compiles a model, written once for one device, into a program that trains it on many."""
