@@ -9,7 +9,7 @@ config.name = "dtc"
 config.test_format = lit.formats.ShTest()
 config.test_source_root = str(Path(__file__).parent)
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["e2e", "Inputs", "random", "unit"]
+config.excludes = ["docs", "e2e", "Inputs", "random", "unit"]
 
 # `not` and `split-file` lie beside FileCheck.
 folders = [config.dtc_tools, str(Path(config.filecheck).parent), config.environment["PATH"]]
