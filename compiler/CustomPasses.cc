@@ -1,17 +1,14 @@
 #include "compiler/CustomPasses.h"
 
+#include "compiler/Plugins.h"
 #include "dtc/Error.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
-#include "mlir/Tools/Plugins/PassPlugin.h"
-#include "llvm/Support/CrashRecoveryContext.h"
-#include "llvm/Support/ErrorHandling.h"
 
 #include <format>
 #include <mutex>
-#include <set>
 
 namespace fs = std::filesystem;
 
@@ -27,43 +24,6 @@ struct Phase {
 constexpr std::array kPhases{Phase{"model", &CustomPasses::model},
                              Phase{"step", &CustomPasses::step},
                              Phase{"stage", &CustomPasses::stage}};
-
-/// Returns why that failed, if it did. MLIR makes a fatal error of a name that is taken, and has no
-/// way to ask first.
-std::optional<std::string> registerPasses(const mlir::PassPlugin &plugin) {
-  std::string cause = "it crashed";
-  const llvm::ScopedFatalErrorHandler handler(
-      [](void *text, const char *reason, bool) {
-        *static_cast<std::string *>(text) = reason;
-        if (llvm::CrashRecoveryContext *recovery = llvm::CrashRecoveryContext::GetCurrent())
-          recovery->HandleExit(1);
-      },
-      &cause);
-  llvm::CrashRecoveryContext::Enable();
-  const bool ended =
-      llvm::CrashRecoveryContext().RunSafely([&] { plugin.registerPassRegistryCallbacks(); });
-  llvm::CrashRecoveryContext::Disable();
-  return ended ? std::nullopt : std::optional(cause);
-}
-
-void loadPlugin(const fs::path &library) {
-  static std::set<fs::path> loaded;
-  std::error_code failure;
-  // With a bare name the loader would search the system's folders.
-  const fs::path file = fs::canonical(library, failure);
-  if (failure)
-    throw InputError(
-        std::format("{}: cannot open the plugin: {}", library.string(), failure.message()));
-  if (loaded.contains(file))
-    return;
-  llvm::Expected<mlir::PassPlugin> plugin = mlir::PassPlugin::load(file);
-  if (!plugin)
-    throw InputError(std::format("{}: is not an MLIR pass plugin that this dtc can load: {}",
-                                 library.string(), llvm::toString(plugin.takeError())));
-  if (const std::optional<std::string> cause = registerPasses(*plugin))
-    throw InputError(std::format("{}: cannot register its passes: {}", library.string(), *cause));
-  loaded.insert(file);
-}
 
 /// At the commas that stand outside all brackets and quotes.
 std::vector<std::string> splitPipeline(llvm::StringRef pipeline) {

@@ -1,5 +1,6 @@
-add_executable(dtc-example-fit-line embed/FitLine.cc)
-target_link_libraries(dtc-example-fit-line PRIVATE dtc_compiler dtc_options dtc_runtime)
+# Each example is a project of its own, for an installed dtc. Here it finds the targets of this build.
+file(CONFIGURE OUTPUT ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/dtcConfig.cmake CONTENT "")
+link_libraries(dtc_options)
 
-add_executable(dtc-example-gather gather/Gather.cc)
-target_link_libraries(dtc-example-gather PRIVATE dtc_compiler dtc_options dtc_runtime)
+add_subdirectory(embed)
+add_subdirectory(gather)

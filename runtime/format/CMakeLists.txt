@@ -20,12 +20,6 @@ target_include_directories(dtc_format SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_include_directories(dtc_format PUBLIC ${PROJECT_SOURCE_DIR}/runtime/include)
 
 # A program's version changes by itself with any file that the compiler and runtime must agree on.
-set(digest "")
-foreach(contract GpuAbi.h KernelAbi.h Program.fbs Random.h)
-  file(READ ${contract} text)
-  string(SHA256 digest "${digest}${text}")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${contract})
-endforeach()
-string(SUBSTRING ${digest} 0 12 digest)
+dtc_version_of(version GpuAbi.h KernelAbi.h Program.fbs Random.h)
 set_source_files_properties(Version.cc PROPERTIES
-  COMPILE_DEFINITIONS DTC_PROGRAM_VERSION="${PROJECT_VERSION}+${digest}")
+  COMPILE_DEFINITIONS DTC_PROGRAM_VERSION="${version}")

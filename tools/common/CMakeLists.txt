@@ -1,9 +1,10 @@
 find_package(CLI11 2 REQUIRED CONFIG)
 
+# Each program links the runtime itself, either shared or static.
 dtc_library(dtc_cli
   SOURCES CommandLine.cc Fit.cc Handover.cc Process.cc Ranks.cc
-  PUBLIC CLI11::CLI11 dtc_cuda dtc_io
-  PRIVATE dtc_checkpoint dtc_comm dtc_training ${MPI_LIBRARY})
+  PUBLIC CLI11::CLI11 $<COMPILE_ONLY:dtc_format>
+  PRIVATE ${MPI_LIBRARY})
 target_include_directories(dtc_cli SYSTEM PRIVATE ${MPI_INCLUDE_DIR})
 # Nothing refers to it, so it would never be taken from an archive.
 target_sources(dtc_cli INTERFACE QuickStart.cc)

@@ -9,10 +9,7 @@ add_executable(dtc
   Search.cc
   Train.cc
   dtc.cc)
-target_link_libraries(dtc PRIVATE dtc_check dtc_cli dtc_compiler dtc_executor dtc_options dtc_plan
-                                  dtc_search)
+target_link_libraries(dtc PRIVATE dtc::compiler dtc_cli dtc_options)
 target_compile_definitions(dtc PRIVATE DTC_VERSION="${PROJECT_VERSION}")
-# For pass plugins.
-set_target_properties(dtc PROPERTIES ENABLE_EXPORTS ON)
 # `dtc train` ends by starting dtc-run.
 add_dependencies(dtc dtc-run)
