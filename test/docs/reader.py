@@ -16,13 +16,7 @@ DEADLINE_SECONDS = 120
 STANDINS = Path(__file__).with_name("standins")
 
 # Supplies the sections that a job in the manual leaves out.
-SMALL_JOB = {
-    "model": {
-        "config": {"model_type": "gpt2", "n_layer": 4, "n_head": 4, "n_embd": 32, "vocab_size": 256}
-    },
-    "data": {"text": "README.md"},
-    "train": {"batch_size": 64},
-}
+SMALL_JOB = yaml.safe_load(Path(__file__).with_name("job.yaml").read_text())
 
 
 def first_missing(whole: str, excerpt: str, normalize=lambda line: line) -> str | None:
