@@ -87,6 +87,7 @@ def ClipPass : Dtc_Pass<"clip"> {
 
 def RegularizePass : Dtc_Pass<"regularize"> {
   let summary = "Adds L1 and L2 terms to the gradients";
+  let description = "It runs after `dtc-clip`, so the terms are not clipped.";
   let options = [
     Option<"l1", "l1", "double", "0.0", "The L1 coefficient">,
     Option<"l2", "l2", "double", "0.0", "The L2 coefficient">,
@@ -175,6 +176,10 @@ def BucketReductionsPass : Dtc_Pass<"bucket-reductions"> {
 
 def DecomposePass : Dtc_Pass<"decompose"> {
   let summary = "Replaces layers and updates with primitives";
+  let description = [{
+    Each op is replaced with its decomposition until only pointwise ops, reductions, views and
+    library calls remain.
+  }];
 }
 
 def FoldAddendsPass : Dtc_Pass<"fold-addends"> {

@@ -89,12 +89,15 @@ def Dist_AllReduceOp : Dist_Op<"all_reduce",
   }]>];
 }
 
-// Between whole tensors and their pieces. `along` and `groups` give each operand's split, and the
-// operands of one op form a bucket. On local types pieces are even: with R ranks and G groups, a
-// dimension of G L elements is [:, r, :] of a whole one that is laid out as [G, R, L].
+// Between whole tensors and their pieces.
 class Dist_ReshardOp<string mnemonic, string what, list<Trait> traits = [Pure]>
     : Dist_Op<mnemonic, traits> {
   let summary = what;
+  let description = [{
+    `along` and `groups` give each operand's split, and the operands of one op form a bucket. On
+    local types pieces are even: with R ranks and G groups, a dimension of G L elements is
+    `[:, r, :]` of a whole one that is laid out as `[G, R, L]`.
+  }];
   let arguments = (ins StrAttr:$axis, Variadic<AnyRankedTensor>:$inputs,
                        DenseI64ArrayAttr:$dimensions, DenseI64ArrayAttr:$groups);
   let results = (outs Variadic<AnyRankedTensor>:$outputs);

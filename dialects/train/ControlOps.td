@@ -31,6 +31,18 @@ def Train_WhileOp : Train_ControlOp<"while"> {
 
 def Train_IfOp : Train_ControlOp<"if"> {
   let summary = "The values that one of two regions yields. The other does not run";
+  let description = [{
+    The condition is one flag for the whole micro-batch. `train.select` chooses element by element.
+
+    ```mlir
+    %y = train.if %large : (tensor<i1>) -> tensor<?x4xf32> {
+      %squashed = train.tanh %x : tensor<?x4xf32>
+      train.yield %squashed : tensor<?x4xf32>
+    } else {
+      train.yield %x : tensor<?x4xf32>
+    }
+    ```
+  }];
   let arguments = (ins Train_Flag:$condition);
   let regions = (region SizedRegion<1>:$then_region, SizedRegion<1>:$else_region);
   let assemblyFormat = "$condition" # functionalType # " $then_region `else` $else_region";
@@ -42,12 +54,13 @@ def Train_YieldOp : Train_Op<"yield", [Pure, Terminator, ParentOneOf<["WhileOp",
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
-// A tape keeps one value for each trip of a loop. For values [N] it is [trips, N], and for values
-// [?, N] it is [?, trips, N].
-
 def Train_TapeWriteOp
     : Train_InferredOp<"tape_write", [Train_Internal, Train_LibraryCall, HasSharding]> {
   let summary = "The tape, with one entry replaced";
+  let description = [{
+    A tape keeps one value for each trip of a loop. For values [N] it is [trips, N], and for values
+    [?, N] it is [?, trips, N].
+  }];
   let arguments = (ins Train_Tensor:$tape, Train_Count:$index, Train_Tensor:$value);
   let results = (outs Train_Tensor:$result);
   let assemblyFormat = "$tape `[` $index `]` `,` $value" # functionalType;

@@ -34,7 +34,7 @@ def Train_MinOp : Train_BinaryOp<"min", "The smaller operand, or NaN if either i
                                         "gradient", Train_NumberTensor>;
 def Train_AndOp : Train_BinaryOp<"and", "lhs and rhs", Train_BoolTensor, []>;
 def Train_OrOp : Train_BinaryOp<"or", "lhs or rhs", Train_BoolTensor, []>;
-def Train_DeriveKeyOp : Train_BinaryOp<"derive_key", "`random::deriveKey(lhs, rhs)`",
+def Train_DeriveKeyOp : Train_BinaryOp<"derive_key", "A new random key, hashed from two numbers",
                                        Train_IndexTensor, [Train_Internal]>;
 
 def Train_NotOp : Train_UnaryOp<"not", "not input", [], Train_BoolTensor>;
@@ -67,7 +67,7 @@ def Train_CompareOp : Train_InferredOp<"compare", [Train_Pointwise]> {
 }
 
 def Train_UniformOp : Train_InferredOp<"uniform", [Train_Pointwise, Train_Internal]> {
-  let summary = "`random::uniform(line_key, column)`";
+  let summary = "A number in [0, 1), hashed from a line's key and a column";
   let arguments = (ins Train_IndexTensor:$line_key, Train_IndexTensor:$column);
   let results = (outs Train_TensorOf<[F32], "f32">:$result);
   let assemblyFormat = "operands" # functionalType;
