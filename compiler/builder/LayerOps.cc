@@ -51,7 +51,8 @@ Value dropout(const Value &input, double rate, Caller caller) {
 
 Value rotary(const Value &input, double base, Caller caller) {
   Call call(input, caller);
-  return call.infer<train::RotaryOp>(call.use(input), base, /*inverse=*/false);
+  return call.infer<train::RotaryOp>(call.use(input), call.getF64FloatAttr(base),
+                                     /*frequencies=*/mlir::ArrayAttr(), /*inverse=*/false);
 }
 
 Value attention(const Value &query, const Value &key, const Value &value,
@@ -60,7 +61,7 @@ Value attention(const Value &query, const Value &key, const Value &value,
   const Shape shape = query.shape();
   const auto headSize = static_cast<double>(shape.empty() ? 1 : shape.back());
   return call.infer<train::AttentionOp, /*Results=*/2>(
-      call.use(query), call.use(key), call.use(value),
+      call.use(query), call.use(key), call.use(value), /*mask=*/mlir::Value(),
       options.scale.value_or(1 / std::sqrt(headSize)), options.causal, options.dropout,
       /*randomKey=*/mlir::Value());
 }

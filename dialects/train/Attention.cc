@@ -20,6 +20,14 @@ static LogicalResult verifyHeads(std::optional<Location> location, StringRef wha
                            value.getType());
 }
 
+static LogicalResult verifyMask(std::optional<Location> location, Value mask, Shape weights) {
+  for (auto [given, size] : llvm::zip(shapeOf(mask), MutableArrayRef(weights).drop_back()))
+    if (given == 1)
+      size = 1;
+  return expectType(location, "the mask, of [batch or 1, heads or 1, queries or 1, keys],", mask,
+                    weights, Float32Type::get(mask.getContext()));
+}
+
 template <typename Adaptor>
 static LogicalResult verifyAttention(std::optional<Location> location, Adaptor &op) {
   if (failed(verifyHeads(location, "the query", op.getQuery())) ||
@@ -38,6 +46,10 @@ static LogicalResult verifyAttention(std::optional<Location> location, Adaptor &
   if (query[kHeads] % key[kHeads] != 0)
     return emitOptionalError(location, key[kHeads], " key/value heads do not divide ",
                              query[kHeads], " query heads");
+  if (op.getMask() &&
+      failed(verifyMask(location, op.getMask(),
+                        {query[kBatch], query[kHeads], query[kPositions], key[kPositions]})))
+    return failure();
   if (!std::isfinite(op.getScale()))
     return emitOptionalError(location, "the scale must be finite");
   return verifyDropoutRate(location, op.getRate());
@@ -65,8 +77,8 @@ double AttentionOp::countFlops(int64_t rows) {
 
 Terms AttentionOp::differentiate(Term gradient) {
   auto backward = gradient.builder().create<AttentionGradientOp>(
-      getQuery(), getKey(), getValue(), getOutput(), getLogSumExp(), Value(gradient), getScale(),
-      getCausal(), getRate(), getRandomKey());
+      getQuery(), getKey(), getValue(), getOutput(), getLogSumExp(), Value(gradient), getMask(),
+      getScale(), getCausal(), getRate(), getRandomKey());
   return llvm::map_to_vector<3>(backward.getResults(),
                                 [&](Value result) { return gradient.with(result); });
 }
@@ -86,11 +98,13 @@ LogicalResult AttentionGradientOp::inferReturnTypes(MLIRContext *context,
 
 /// Heads alone split, and evenly, so that each query head keeps its key and value.
 template <typename Op>
-static std::optional<Sharding> shardHeads(Op op, StringRef equation, unsigned position, Split split,
-                                          int64_t ranks) {
+static std::optional<Sharding> shardHeads(Op op, std::string operands, StringRef results,
+                                          unsigned position, Split split, int64_t ranks) {
   if (split.groups != 1 || shapeOf(op.getKey())[kHeads] % ranks != 0)
     return std::nullopt;
-  return shardByLetters(op, equation, position, split);
+  if (op.getMask())
+    operands += shapeOf(op.getMask())[1] > 1 ? ",_h__" : ",____";
+  return shardByLetters(op, operands + ",->" + results.str(), position, split);
 }
 
 /// A key that is greater by n times kGolden draws the numbers of n lines further on.
@@ -106,14 +120,46 @@ static Terms drawForOwnHeads(Op op, const Piece &piece) {
 }
 
 std::optional<Sharding> AttentionOp::shard(unsigned position, Split split, int64_t ranks) {
-  return shardHeads(*this, "__h_,__h_,__h_,->__h_,_h_", position, split, ranks);
+  return shardHeads(*this, "__h_,__h_,__h_", "__h_,_h_", position, split, ranks);
 }
 Terms AttentionOp::localize(Piece &piece) { return drawForOwnHeads(*this, piece); }
 
 std::optional<Sharding> AttentionGradientOp::shard(unsigned position, Split split, int64_t ranks) {
-  return shardHeads(*this, "__h_,__h_,__h_,__h_,_h_,__h_,->__h_,__h_,__h_", position, split, ranks);
+  return shardHeads(*this, "__h_,__h_,__h_,__h_,_h_,__h_", "__h_,__h_,__h_", position, split,
+                    ranks);
 }
 Terms AttentionGradientOp::localize(Piece &piece) { return drawForOwnHeads(*this, piece); }
+
+static SmallVector<float> frequenciesOf(RotaryOp::Adaptor rotary) {
+  SmallVector<float> frequencies;
+  if (const ArrayAttr given = rotary.getFrequenciesAttr()) {
+    for (const FloatAttr frequency : given.getAsRange<FloatAttr>())
+      frequencies.push_back(static_cast<float>(frequency.getValueAsDouble()));
+    return frequencies;
+  }
+  const double base = rotary.getBaseAttr().getValueAsDouble();
+  const int64_t pairs = shapeOf(rotary.getInput())[kHeadSize] / 2;
+  for (const int64_t pair : llvm::seq(pairs))
+    frequencies.push_back(static_cast<float>(
+        1 / std::pow(base, static_cast<double>(pair) / static_cast<double>(pairs))));
+  return frequencies;
+}
+
+static LogicalResult verifyFrequencies(std::optional<Location> location, RotaryOp::Adaptor rotary) {
+  const std::optional<double> base = rotary.getBase();
+  if (base.has_value() == rotary.getFrequencies().has_value())
+    return emitOptionalError(location, "give either a base or frequencies");
+  if (base && (!std::isfinite(*base) || *base <= 0))
+    return emitOptionalError(location, "the base must be positive, but is ", *base);
+  const SmallVector<float> frequencies = frequenciesOf(rotary);
+  const int64_t pairs = shapeOf(rotary.getInput())[kHeadSize] / 2;
+  if (std::ssize(frequencies) != pairs)
+    return emitOptionalError(location, "a head has ", pairs, " pairs, but there are ",
+                             frequencies.size(), " frequencies");
+  if (!llvm::all_of(frequencies, [](float frequency) { return std::isfinite(frequency); }))
+    return emitOptionalError(location, "the frequencies must be finite in fp32");
+  return success();
+}
 
 LogicalResult RotaryOp::inferReturnTypes(MLIRContext *, std::optional<Location> location,
                                          Adaptor adaptor, SmallVectorImpl<Type> &types) {
@@ -124,8 +170,8 @@ LogicalResult RotaryOp::inferReturnTypes(MLIRContext *, std::optional<Location> 
       size % 2 != 0 || size > kMaxHeadSize)
     return emitOptionalError(location, "the head size must be even and at most ", kMaxHeadSize,
                              ", but is ", size);
-  if (!std::isfinite(adaptor.getBase()) || adaptor.getBase() <= 0)
-    return emitOptionalError(location, "the base must be positive, but is ", adaptor.getBase());
+  if (failed(verifyFrequencies(location, adaptor)))
+    return failure();
   return inferSameType(location, adaptor.getOperands(), types);
 }
 
@@ -133,10 +179,7 @@ LogicalResult RotaryOp::inferReturnTypes(MLIRContext *, std::optional<Location> 
 static Term rotaryAngles(TermBuilder &term, RotaryOp rotary) {
   const ArrayRef<int64_t> shape = shapeOf(rotary.getInput());
   const int64_t pairs = shape[kHeadSize] / 2;
-  SmallVector<float> frequencies;
-  for (const int64_t pair : llvm::seq(pairs))
-    frequencies.push_back(static_cast<float>(
-        1 / std::pow(rotary.getBase(), static_cast<double>(pair) / static_cast<double>(pairs))));
+  const SmallVector<float> frequencies = frequenciesOf(rotary);
   const Term positions = term.iota({shape[kPositions], pairs}, 0).cast(term.getF32Type());
   const auto line = DenseElementsAttr::get(positions.type().clone(pairs), ArrayRef(frequencies));
   return positions * term.make<ConstantOp>(line).acrossLines(positions);
@@ -157,7 +200,8 @@ Terms RotaryOp::decompose(TermBuilder &term) {
 }
 
 Terms RotaryOp::differentiate(Term gradient) {
-  return {gradient.builder().make<RotaryOp>(Value(gradient), getBase(), !getInverse())};
+  return {gradient.builder().make<RotaryOp>(Value(gradient), getBaseAttr(), getFrequenciesAttr(),
+                                            !getInverse())};
 }
 
 std::optional<Sharding> RotaryOp::shard(unsigned position, Split split, int64_t) {

@@ -81,14 +81,21 @@ def Train_RotaryOp
   let summary = "Rotary position embedding of [batch, positions, heads, head size]";
   let description = [{
     At position t, with head size d, elements i and i + d/2 turn as a pair (x, y) into
-    (x cos a - y sin a, y cos a + x sin a). The angle a is t * (1 / base^(2i/d)), with both factors
-    and their product rounded to fp32, or minus that with `inverse`.
+    (x cos a - y sin a, y cos a + x sin a). The angle a is t times the pair's frequency, with both
+    factors and their product rounded to fp32, or minus that with `inverse`. Give either `base`, for
+    the frequencies 1 / base^(2i/d), or all d/2 `frequencies`.
+
+    ```mlir
+    %y = train.rotary %x base 10000.0 : tensor<?x8x2x4xf32>
+    %z = train.rotary %x frequencies [1.0, 0.01] : tensor<?x8x2x4xf32>
+    ```
   }];
-  let arguments = (ins Train_FloatTensor:$input, Train_Real:$base, UnitAttr:$inverse);
+  let arguments = (ins Train_FloatTensor:$input, OptionalAttr<Train_Real>:$base,
+                       OptionalAttr<F64ArrayAttr>:$frequencies, UnitAttr:$inverse);
   let results = (outs Train_FloatTensor:$result);
   let assemblyFormat = [{
-    $input `base` $base (`inverse` $inverse^)? attr-dict `:`
-    custom<Types>(type($input), type($result))
+    $input (`base` $base^)? (`frequencies` $frequencies^)? (`inverse` $inverse^)?
+    attr-dict `:` custom<Types>(type($input), type($result))
   }];
 }
 
@@ -105,16 +112,16 @@ def Train_DropoutOp
 }
 
 class Train_AttentionSyntax {
-  string settings =
-      " `scale` $scale (`causal` $causal^)? (`dropout` $rate^)? (`key` $random_key^)?";
+  string settings = " (`mask` $mask^)? `scale` $scale (`causal` $causal^)? (`dropout` $rate^)?"
+                    " (`key` $random_key^)?";
 }
 
 def Train_AttentionOp
     : Train_InferredOp<"attention",
         [Train_PrefersLow, HasCost, Train_Stochastic, Train_LibraryCall, HasGradient,
-         HasShardingByPlace]>,
+         HasShardingByPlace, AttrSizedOperandSegments]>,
       Train_AttentionSyntax {
-  let summary = "dropout(softmax(scale * query key^T)) value, for each head";
+  let summary = "dropout(softmax(scale * query key^T + mask)) value, for each head";
   let description = [{
     Operands and output are [batch, positions, heads, head size]. Key and value may have fewer
     heads: with G of them to the query's H, query head h reads head h / (H / G). With `causal`,
@@ -122,17 +129,24 @@ def Train_AttentionOp
     [batch, heads, query positions, key positions], as `train.dropout` would. On one rank's share of
     the heads, `all_heads` stands for `heads` in that shape.
 
+    The mask has that shape too, but any of its first three sizes may be 1. It is f32 whatever the
+    other operands are, and must not depend on a trained parameter, since it gets no gradient. -inf
+    hides a key. A query that sees no key gives zeros, and passes no gradient on.
+
     The second result, [batch, heads, query positions], is the logarithm of each softmax's
-    denominator. It exists for the gradient, and has no gradient of its own.
+    denominator, or 0 where no key is seen. It exists for the gradient, and has none of its own.
 
     ```mlir
     %y, %unused = train.attention %q, %k, %v scale 0.125 causal
         : (tensor<?x8x4x64xf32>, tensor<?x8x2x64xf32>, tensor<?x8x2x64xf32>)
         -> (tensor<?x8x4x64xf32>, tensor<?x4x8xf32>)
+    %z, %unused2 = train.attention %q, %k, %v mask %padding scale 0.125
+        : (tensor<?x8x4x64xf32>, tensor<?x8x2x64xf32>, tensor<?x8x2x64xf32>, tensor<?x1x1x8xf32>)
+        -> (tensor<?x8x4x64xf32>, tensor<?x4x8xf32>)
     ```
   }];
   let arguments = (ins Train_FloatTensor:$query, Train_FloatTensor:$key, Train_FloatTensor:$value,
-                       Train_Real:$scale, UnitAttr:$causal,
+                       Optional<Train_FloatTensor>:$mask, Train_Real:$scale, UnitAttr:$causal,
                        DefaultValuedAttr<Train_Real, "0.0">:$rate,
                        Optional<Train_Key>:$random_key,
                        DefaultValuedAttr<Train_Int, "0">:$all_heads);
@@ -142,12 +156,13 @@ def Train_AttentionOp
 
 def Train_AttentionGradientOp
     : Train_InferredOp<"attention_gradient",
-        [Train_LibraryCall, Train_Internal, HasShardingByPlace]>,
+        [Train_LibraryCall, Train_Internal, HasShardingByPlace, AttrSizedOperandSegments]>,
       Train_AttentionSyntax {
   let summary = "The gradients of `train.attention`'s query, key and value";
   let arguments = (ins Train_FloatTensor:$query, Train_FloatTensor:$key, Train_FloatTensor:$value,
                        Train_FloatTensor:$output, Train_FloatTensor:$log_sum_exp,
-                       Train_FloatTensor:$output_gradient, Train_Real:$scale, UnitAttr:$causal,
+                       Train_FloatTensor:$output_gradient, Optional<Train_FloatTensor>:$mask,
+                       Train_Real:$scale, UnitAttr:$causal,
                        DefaultValuedAttr<Train_Real, "0.0">:$rate,
                        Optional<Train_Key>:$random_key,
                        DefaultValuedAttr<Train_Int, "0">:$all_heads);

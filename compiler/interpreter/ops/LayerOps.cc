@@ -129,15 +129,19 @@ void interpret(CrossEntropyOp op, Frame &frame) {
   frame.define(op, [&](Index) { return count == 0 ? 0 : sum / count; });
 }
 
+double frequencyOf(RotaryOp op, int64_t pair, int64_t pairs) {
+  if (std::optional<double> base = op.getBase())
+    return 1 / std::pow(*base, static_cast<double>(pair) / static_cast<double>(pairs));
+  return cast<FloatAttr>(op.getFrequenciesAttr()[pair]).getValueAsDouble();
+}
+
 void interpret(RotaryOp op, Frame &frame) {
   const Tensor &input = frame[op.getInput()];
   int64_t half = input.shape.back() / 2;
   defineLines(frame, op, [&](Index outer) {
     Line line = lineAt(input, outer);
     for (int64_t i = 0; i < half; ++i) {
-      double exponent = static_cast<double>(i) / static_cast<double>(half);
-      auto frequency = static_cast<float>(1 / std::pow(op.getBase(), exponent));
-      float turn = static_cast<float>(outer[1]) * frequency;
+      float turn = static_cast<float>(outer[1]) * static_cast<float>(frequencyOf(op, i, half));
       double angle = op.getInverse() ? -turn : turn;
       double x = line[i];
       double y = line[i + half];
@@ -167,7 +171,14 @@ struct Attending {
   Line dropout;
 };
 
-/// For `train.attention` and its gradient.
+/// A size of 1 stands for all places along its axis.
+double maskAt(const Tensor &mask, Shape index) {
+  for (auto [place, size] : llvm::zip_equal(index, mask.shape))
+    place %= size;
+  return mask[index].real;
+}
+
+/// For `train.attention` and its gradient. Leaves out the queries that see no key.
 void forEachQuery(auto op, const Frame &frame, function_ref<void(const Attending &)> visit) {
   const Tensor &query = frame[op.getQuery()];
   const Tensor &key = frame[op.getKey()];
@@ -181,10 +192,13 @@ void forEachQuery(auto op, const Frame &frame, function_ref<void(const Attending
     for (int64_t j = 0; j < seen; ++j) {
       at.keys.push_back({batch, j, head / groupSize});
       at.scores[j] = op.getScale() * dot(lineAt(query, outer), lineAt(key, at.keys.back()));
+      if (op.getMask())
+        at.scores[j] += maskAt(frame[op.getMask()], {batch, head, position, j});
       at.dropout[j] = dropoutFactor(frame, op.getRandomKey(), op.getRate(), weights,
                                     {batch, head, position, j});
     }
-    visit(at);
+    if (llvm::any_of(at.scores, [](double score) { return score != -INFINITY; }))
+      visit(at);
   });
 }
 
