@@ -215,6 +215,8 @@ struct Session::Implementation {
       return communicate(operation.AsExchange(), std::span(slots));
     case Operation::Wait:
       return issue([&] { device->wait(operation.AsWait()->ticket); });
+    case Operation::Convolution:
+    case Operation::Pool:
     case Operation::NONE:
       return;
     }

@@ -198,6 +198,9 @@ private:
       return check(*operation.AsAttention());
     case Operation::AttentionGradient:
       return check(*operation.AsAttentionGradient());
+    case Operation::Convolution:
+    case Operation::Pool:
+      return require(false, "is of a kind that no device runs");
     case Operation::ScatterAdd:
       return check(*operation.AsScatterAdd());
     case Operation::TopK:
