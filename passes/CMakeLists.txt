@@ -84,6 +84,7 @@ dtc_mlir_library(dtc_passes
     step/Clip.cc
     step/Regularize.cc
     step/ReverseSweep.cc
+    step/Statistics.cc
     support/Decomposition.cc
     support/Functions.cc
     support/OpFacts.cc

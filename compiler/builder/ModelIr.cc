@@ -41,7 +41,7 @@ void listDeclarations(mlir::ModuleOp module, ModelContents &model) {
   for (auto input : module.getOps<train::InputOp>())
     model.inputs.push_back(declarationOf(input.getSymName(), input.getType()));
   for (auto state : module.getOps<train::StateOp>())
-    if (state.getRole() == train::Role::Parameter || state.getRole() == train::Role::Frozen)
+    if (train::isWeight(state.getRole()))
       model.parameters.push_back(declarationOf(state.getSymName(), state.getType()));
 }
 

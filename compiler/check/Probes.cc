@@ -87,14 +87,9 @@ struct MeasureActivations : PassWrapper<MeasureActivations, OperationPass<Module
     }
     updateType(forward);
 
-    TermBuilder term(run.getLoc(), run);
-    auto longer = term.create<RunOp>(forward.getResultTypes(), forward.getName(), 0,
-                                     run.getInputs(), nullptr);
-    run.replaceAllUsesWith(longer.getResults().take_front(run.getNumResults()));
-    run.erase();
     TermBuilder end = buildAtEnd(*step);
-    for (auto [label, sum] : llvm::zip_equal(llvm::make_first_range(activations),
-                                             longer.getResults().take_back(activations.size())))
+    for (auto [label, sum] :
+         llvm::zip_equal(llvm::make_first_range(activations), takeNewResults(run, forward)))
       addMetric(*step, label, sqrt(end.make<TotalOp>(sum)));
   }
 };

@@ -138,6 +138,7 @@ OpTable::OpTable() {
   addCommunicationOps();
   addControlOps();
   addLayerOps();
+  addStatisticOps();
   addPointwiseOps();
   addStructureOps();
   addTensorOps();

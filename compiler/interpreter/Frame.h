@@ -100,6 +100,7 @@ private:
   void addCommunicationOps();
   void addControlOps();
   void addLayerOps();
+  void addStatisticOps();
   void addPointwiseOps();
   void addStructureOps();
   void addTensorOps();

@@ -89,6 +89,8 @@ private:
   /// False if the op couples the rows.
   bool visit(Operation *op) {
     const bool usesCombined = firstCombined(op) != nullptr;
+    if (isa<TrackOp>(op))
+      return false;
     if (isa<WhileOp, IfOp, YieldOp>(op))
       return !usesCombined;
     if (anyHasRows(op->getResults()))

@@ -148,7 +148,7 @@ private:
       const double elements =
           std::accumulate(state->shape.begin(), state->shape.end(), 1.0, std::multiplies());
       stateBytes += elements * real(format::byteWidth(state->type));
-      if (state->role == format::Role::Parameter || state->role == format::Role::Frozen)
+      if (format::isParameter(state->role))
         weightBytes += elements * lowWidth();
       if (state->role == format::Role::Parameter) {
         gradientBytes += elements * kFloatBytes;

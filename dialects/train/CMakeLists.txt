@@ -15,18 +15,22 @@ dtc_mlir_library(dtc_train_dialect
   SOURCES
     Attention.cc
     Control.cc
+    Convolution.cc
     Dialect.cc
     Einsum.cc
     Indexing.cc
     Normalization.cc
     Pointwise.cc
+    Pooling.cc
     Products.cc
     Reductions.cc
     Shaping.cc
     Sharding.cc
     Stages.cc
+    Statistics.cc
     Structure.cc
     Syntax.cc
     Term.cc
     Types.cc
-    Updates.cc)
+    Updates.cc
+    Window.cc)

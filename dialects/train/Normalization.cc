@@ -7,19 +7,23 @@ using namespace mlir;
 
 namespace dtc::train {
 
+LogicalResult verifyEpsilon(std::optional<Location> location, double epsilon) {
+  if (std::isfinite(epsilon) && epsilon >= 0)
+    return success();
+  return emitOptionalError(location, "epsilon must be at least 0, but is ", epsilon);
+}
+
 static LogicalResult inferNormalized(std::optional<Location> location, ValueRange operands,
                                      double epsilon, SmallVectorImpl<Type> &types) {
   const RankedTensorType input = typeOf(operands.front());
   if (input.getRank() == 0 || ShapedType::isDynamic(input.getShape().back()))
     return emitOptionalError(location, "the last axis must be fixed, but the type is ", input);
-  if (!std::isfinite(epsilon) || epsilon < 0)
-    return emitOptionalError(location, "epsilon must be at least 0, but is ", epsilon);
   for (const Value affine : operands.drop_front())
     if (failed(expectType(location, "a norm's weight or bias", affine, input.getShape().back(),
                           input.getElementType())))
       return failure();
   types.push_back(input);
-  return success();
+  return verifyEpsilon(location, epsilon);
 }
 
 static Term center(Term x) { return x - x.meanWithinLines().alongLines(x); }

@@ -59,6 +59,10 @@ Terms CosOp::differentiate(Term gradient) {
 // Activations. Each gradient needs either the input or the result, so only one is kept for it.
 //===------------------------------------------------------------------------------------------===//
 
+Terms StopGradientOp::decompose(TermBuilder &term) { return {term(getInput())}; }
+
+Terms StopGradientOp::differentiate(Term) { return {}; }
+
 Terms ReluOp::decompose(TermBuilder &term) { return {maximum(term(getInput()), 0)}; }
 Terms ReluOp::differentiate(Term gradient) {
   return {select(gradient.with(getResult()) > 0, gradient, 0)};

@@ -58,6 +58,10 @@ def Train_GeluOp : Train_ActivationOp<"gelu", "x (1 + erf(x / sqrt(2))) / 2">;
 def Train_GeluTanhOp
     : Train_ActivationOp<"gelu_tanh", "x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2">;
 
+def Train_StopGradientOp
+    : Train_UnaryOp<"stop_gradient", "The input, which gets no gradient through this op",
+                    [Train_FollowsInputs, HasGradient, HasDecomposition]>;
+
 def Train_CompareOp : Train_InferredOp<"compare", [Train_Pointwise]> {
   let summary = "Compares elements. Of all comparisons with NaN, only `ne` holds";
   let arguments = (ins Train_Predicate:$predicate, Train_NumberTensor:$lhs,

@@ -8,6 +8,10 @@ using namespace mlir;
 
 namespace dtc::train {
 
+bool isWeight(Role role) {
+  return role == Role::Parameter || role == Role::Frozen || role == Role::Statistic;
+}
+
 static LogicalResult verifyInitialValue(StateOp state) {
   const auto type = cast<RankedTensorType>(state.getType());
   const Attribute initial = state.getInitial();
@@ -68,8 +72,9 @@ LogicalResult StateOp::verify() {
   const auto type = cast<RankedTensorType>(getType());
   if (!type.hasStaticShape())
     return emitOpError("cannot depend on the number of rows");
-  const bool isWeight = getRole() == Role::Parameter || getRole() == Role::Frozen;
-  if (isWeight && !isa<FloatType>(type.getElementType()))
+  if (getRole() == Role::Statistic && !type.getElementType().isF32())
+    return emitOpError("is a statistic, so it must hold f32");
+  if (isWeight(getRole()) && !isa<FloatType>(type.getElementType()))
     return emitOpError("is a parameter, so it must hold floats");
   return success(succeeded(verifySplit(*this)) && succeeded(verifyInitialValue(*this)));
 }

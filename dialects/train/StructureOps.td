@@ -11,6 +11,9 @@ def Train_StateOp : Train_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">,
     `derived` state is a function of the parameters, which `@refresh` computes. `host` state lives
     in host memory.
 
+    A model's own states are its weights, which are loaded and exported: a `parameter` is trained, a
+    `frozen` one never changes, and a `statistic` is moved by `train.track`.
+
     Under tensor parallelism a parameter that is `split D` is cut along dimension D. With `groups G`,
     as for a fused query, key and value weight, each rank gets a piece of each of G equal parts. An
     `unsplit` one is whole on every rank. The others follow from their use. Once types are local,

@@ -3,6 +3,7 @@
 #include "dialects/train/Sharding.h"
 #include "dialects/train/Term.h"
 #include "dialects/train/Types.h"
+#include "dialects/train/Window.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -75,6 +76,8 @@ class NeedsFloat32 : public mlir::OpTrait::TraitBase<Op, NeedsFloat32> {};
 template <typename Op>
 class FollowsInputs : public mlir::OpTrait::TraitBase<Op, FollowsInputs> {};
 template <typename Op>
+class KeepsRestInFloat32 : public mlir::OpTrait::TraitBase<Op, KeepsRestInFloat32> {};
+template <typename Op>
 class Internal : public mlir::OpTrait::TraitBase<Op, Internal> {};
 
 /// The one element of a constant that repeats it, seen through any views, and otherwise null.
@@ -85,8 +88,13 @@ bool isZeros(mlir::Value value);
 mlir::LogicalResult verifyTies(mlir::Operation *op, std::optional<llvm::ArrayRef<int64_t>> tied);
 
 mlir::LogicalResult verifyDropoutRate(std::optional<mlir::Location> location, double rate);
+mlir::LogicalResult verifyEpsilon(std::optional<mlir::Location> location, double epsilon);
 mlir::LogicalResult verifyRisingAxes(std::optional<mlir::Location> location,
                                      llvm::ArrayRef<int64_t> axes, int64_t rank);
+
+enum class Role : uint32_t;
+/// Whether a model declares states of this role, and so a weights file holds them.
+bool isWeight(Role role);
 
 } // namespace dtc::train
 

@@ -72,7 +72,8 @@ def Train_Role : Train_Enum<"Role", "what a state is for", [
   I32EnumAttrCase<"Frozen", 1, "frozen">,
   I32EnumAttrCase<"Optimizer", 2, "optimizer">,
   I32EnumAttrCase<"Counter", 3, "counter">,
-  I32EnumAttrCase<"Derived", 4, "derived">]>;
+  I32EnumAttrCase<"Derived", 4, "derived">,
+  I32EnumAttrCase<"Statistic", 5, "statistic">]>;
 
 def Train_Predicate : Train_Enum<"Predicate", "a comparison", [
   I32EnumAttrCase<"Equal", 0, "eq">,

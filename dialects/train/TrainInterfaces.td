@@ -33,6 +33,12 @@ def Train_Stochastic : Train_Interface<"Stochastic"> {
                     "getRandomKeyMutable">];
 }
 
+def Train_Modal : Train_Interface<"Modal"> {
+  let description = "An op that computes something else in training than in evaluation.";
+  let methods = [InterfaceMethod<"Turns the op, as a model spells it, into its training form.",
+                                 "void", "enterTraining">];
+}
+
 def Train_Indexing : Train_Interface<"Indexing"> {
   let description = "An op that needs one of its operands to hold indices within a range.";
   let methods = [InterfaceMethod<"That operand and its range.", "::dtc::train::IndexRange",
@@ -43,6 +49,12 @@ def Train_Costly : Train_Interface<"Costly"> {
   let description = "An op that does much more work than it has elements.";
   let methods = [InterfaceMethod<"Its floating-point operations on so many rows.", "double",
                                  "countFlops", (ins "int64_t":$rows)>];
+}
+
+def Train_Windowed : Train_Interface<"Windowed"> {
+  let description = "A convolution or a pooling, or one of their gradients.";
+  let methods = [InterfaceMethod<"How the forward op's window moves along each spatial axis.",
+                                 "::dtc::train::Window", "getWindow">];
 }
 
 def Train_Shardable : Train_Interface<"Shardable"> {
@@ -63,7 +75,9 @@ def Train_Shardable : Train_Interface<"Shardable"> {
 defvar HasSharding = DeclareOpInterfaceMethods<Train_Shardable>;
 defvar HasShardingByPlace = DeclareOpInterfaceMethods<Train_Shardable, ["localize"]>;
 defvar HasCost = DeclareOpInterfaceMethods<Train_Costly>;
+defvar HasWindow = DeclareOpInterfaceMethods<Train_Windowed>;
 defvar HasIndices = DeclareOpInterfaceMethods<Train_Indexing>;
+defvar HasTrainingForm = DeclareOpInterfaceMethods<Train_Modal>;
 defvar HasGradient = DeclareOpInterfaceMethods<Train_Differentiable>;
 defvar HasDecomposition = DeclareOpInterfaceMethods<Train_Decomposable>;
 
@@ -83,6 +97,8 @@ def Train_LibraryCall : Train_Trait<"LibraryCall">;
 def Train_PrefersLow : Train_Trait<"PrefersLow">;
 def Train_NeedsFloat32 : Train_Trait<"NeedsFloat32">;
 def Train_FollowsInputs : Train_Trait<"FollowsInputs">;
+// Only the first operand and the first result go low.
+def Train_KeepsRestInFloat32 : Train_Trait<"KeepsRestInFloat32">;
 // Passes make the op. It is not part of the model syntax, and may change between releases.
 def Train_Internal : Train_Trait<"Internal">;
 

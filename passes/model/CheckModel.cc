@@ -31,8 +31,9 @@ LogicalResult checkDeclaration(Operation *op) {
   auto state = dyn_cast<StateOp>(op);
   if (!state)
     return checkType(op->getLoc(), cast<InputOp>(op).getType());
-  if ((state.getRole() != Role::Parameter && state.getRole() != Role::Frozen) || state.getLike())
-    return emitError(op->getLoc(), "a model's states are parameters, frozen or not, and no 'like'");
+  if (!isWeight(state.getRole()) || state.getLike())
+    return emitError(op->getLoc(),
+                     "a model's states are 'parameter', 'frozen' or 'statistic', with no 'like'");
   if (state.getPerReplica() || state.getShared() || state.getHost() || state.getCutsAttr())
     return emitError(op->getLoc(), "where a parameter lives is for the job's strategy to say");
   return checkType(op->getLoc(), state.getType());

@@ -20,7 +20,7 @@ LogicalResult freeze(ModuleOp module, StringRef pattern) {
   auto states = module.getOps<StateOp>();
   bool matched = false;
   for (StateOp state : states) {
-    if (glob->match(state.getSymName())) {
+    if (state.getRole() != Role::Statistic && glob->match(state.getSymName())) {
       state.setRole(Role::Frozen);
       matched = true;
     }

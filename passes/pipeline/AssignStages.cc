@@ -50,6 +50,9 @@ Value handOff(Value value, int64_t from, int64_t to, Operation *user) {
   return OpBuilder(user).create<HandoffOp>(value.getLoc(), value, from, to);
 }
 
+/// Says which part computes a value that leaves the model.
+void pin(OpOperand &use, int64_t part) { use.set(handOff(use.get(), part, part, use.getOwner())); }
+
 /// A value that skips parts goes straight to each one that uses it.
 void insertHandoffs(const UnitMap &partOf) {
   DenseMap<std::pair<Value, int64_t>, Value> handoffs;
@@ -91,9 +94,11 @@ struct AssignStages : impl::AssignStagesPassBase<AssignStages> {
     if (failed(units))
       return failure();
     const int64_t last = stages * chunks - 1;
-    insertHandoffs(balanceUnits(model, std::move(*units), last + 1));
-    OpOperand &loss = returnOf(model)->getOpOperand(0);
-    loss.set(handOff(loss.get(), last, last, loss.getOwner()));
+    const UnitMap partOf = balanceUnits(model, std::move(*units), last + 1);
+    insertHandoffs(partOf);
+    pin(returnOf(model)->getOpOperand(0), last);
+    for (TrackOp track : model.getOps<TrackOp>())
+      pin(track.getTermMutable(), partOf.lookup(track));
     return success();
   }
 };

@@ -10,7 +10,7 @@ namespace dtc::pipeline {
 static DenseSet<Operation *> findPenalties(Block &block, const UnitMap &unitOf) {
   DenseSet<Operation *> seesNoRows;
   for (Operation &op : block.without_terminator())
-    if (op.getNumRegions() == 0 && !hasRows(shapeOf(op.getResult(0))) &&
+    if (op.getNumRegions() == 0 && op.getNumResults() > 0 && !hasRows(shapeOf(op.getResult(0))) &&
         llvm::all_of(op.getOperands(),
                      [&](Value operand) { return seesNoRows.contains(operand.getDefiningOp()); }))
       seesNoRows.insert(&op);

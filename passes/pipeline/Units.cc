@@ -32,7 +32,7 @@ PlacedOps findPlacedOps(func::FuncOp model) {
     const bool usesParameter =
         op.walk(readsParameter).wasInterrupted() ||
         llvm::any_of(inputs, [&](Value input) { return parameters.contains(input); });
-    if (usesParameter && isFree(op.getResult(0)))
+    if (usesParameter && op.getNumResults() > 0 && isFree(op.getResult(0)))
       parameters.insert(op.getResult(0));
     else if (usesParameter || llvm::any_of(inputs, [&](Value input) {
                return placed.contains(input.getDefiningOp());

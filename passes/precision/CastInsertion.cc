@@ -17,6 +17,8 @@ Value targetOf(OpOperand &operand) {
     return owner->getResult(index - 1);
   if (isa<IfOp>(owner))
     return owner->getResult(index);
+  if (user->hasTrait<KeepsRestInFloat32>() && index > 0)
+    return {};
   return user->getNumResults() > 0 ? user->getResult(0) : Value();
 }
 

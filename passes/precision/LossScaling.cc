@@ -60,14 +60,12 @@ struct ScaleLoss : impl::ScaleLossPassBase<ScaleLoss> {
     auto step = findFunction(getOperation(), kStepFunction);
     if (failed(step))
       return failure();
-    const auto loss = findMetric(*step, "loss");
-    if (failed(loss))
-      return failure();
-    auto total = loss->getDefiningOp<TotalOp>();
-    auto run = total ? total.getInput().getDefiningOp<RunOp>() : RunOp();
-    if (!run || run.getNumResults() != 1 || symbols.lookup(kScaleState))
+    if (symbols.lookup(kScaleState))
       return emitError(step->getLoc(), "expected @step as dtc-build-step leaves it");
-    return symbols.lookup<func::FuncOp>(run.getFragment());
+    FailureOr<RunOp> run = findForwardRun(*step);
+    if (failed(run))
+      return failure();
+    return symbols.lookup<func::FuncOp>(run->getFragment());
   }
 };
 

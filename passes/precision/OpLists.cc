@@ -46,7 +46,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
 
 /// Ops on Paddle's own lists that dtc lacks. A job written for Paddle may well name them.
 constexpr StringRef kPaddleOnly =
-    "acos asin atanh batch_norm bicubic_interp bicubic_interp_v2 bilinear_interp "
+    "acos asin atanh bicubic_interp bicubic_interp_v2 bilinear_interp "
     "bilinear_interp_v2 c_allreduce_sum c_concat c_identity conv2d conv2d_transpose conv3d "
     "cos_sim cosh cumprod cumsum depthwise_conv2d dist elementwise_floordiv elementwise_mod "
     "elementwise_pow erfinv expm1 fill_constant frobenius_norm fused_attention fused_feedforward "

@@ -4,6 +4,7 @@
 #include "passes/support/Functions.h"
 #include "passes/support/OpFacts.h"
 #include "passes/support/Origins.h"
+#include "passes/support/StepParts.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -107,14 +108,6 @@ private:
   SmallVector<Value> saved;
 };
 
-/// The run whose total is the step's loss.
-RunOp findForwardRun(func::FuncOp step) {
-  auto total =
-      step.getNumResults() ? returnOf(step)->getOperand(0).getDefiningOp<TotalOp>() : TotalOp();
-  auto run = total ? total.getInput().getDefiningOp<RunOp>() : RunOp();
-  return run && run.getNumResults() == 1 ? run : RunOp();
-}
-
 /// All at once, since each change makes a whole new function type.
 void returnGradients(func::FuncOp step, ArrayRef<StateOp> parameters, ValueRange gradients) {
   const unsigned end = step.getNumResults();
@@ -132,11 +125,11 @@ LogicalResult differentiateStep(ModuleOp module) {
   auto step = findFunction(module, kStepFunction);
   if (failed(step))
     return failure();
-  RunOp run = findForwardRun(*step);
-  if (!run)
-    return emitError(step->getLoc(), "expected @step as dtc-build-step leaves it");
+  FailureOr<RunOp> run = findForwardRun(*step);
+  if (failed(run))
+    return failure();
   SymbolTable symbols(module);
-  auto forward = symbols.lookup<func::FuncOp>(run.getFragment());
+  auto forward = symbols.lookup<func::FuncOp>(run->getFragment());
 
   recordOrigins(forward, symbols);
   Operation *lastForwardOp = returnOf(forward)->getPrevNode();
@@ -160,22 +153,14 @@ LogicalResult differentiateStep(ModuleOp module) {
                return gradients->lookup(parameter);
              }));
   eraseDeadOps(backward);
-  returnOf(forward)->insertOperands(1, Importer(backward).run());
+  returnOf(forward)->insertOperands(forward.getNumResults(), Importer(backward).run());
   setPhase(backward, Origin::Phase::Backward);
   updateType(forward);
   eraseDeadOps(forward);
 
-  TermBuilder term(run.getLoc(), run);
-  auto forwardRun =
-      term.create<RunOp>(forward.getResultTypes(), forward.getName(), 0, run.getInputs(), nullptr);
-  auto backwardRun = term.create<RunOp>(backward.getResultTypes(), backward.getName(), 0,
-                                        forwardRun.getResults().drop_front(), nullptr);
-  returnGradients(*step, parameters,
-                  llvm::map_to_vector(backwardRun.getResults(), [&](Value gradient) {
-                    return Value(term.make<TotalOp>(gradient));
-                  }));
-  run.replaceAllUsesWith(forwardRun.getResults().take_front());
-  run.erase();
+  TermBuilder term(run->getLoc(), (*run)->getNextNode());
+  const Terms totals = runAndTotal(term, backward, takeNewResults(*run, forward));
+  returnGradients(*step, parameters, llvm::to_vector_of<Value>(totals));
   return success();
 }
 

@@ -1,5 +1,6 @@
 #include "passes/Passes.h"
-#include "passes/support/Functions.h"
+#include "passes/step/Statistics.h"
+#include "passes/support/StepParts.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -48,14 +49,6 @@ func::FuncOp deriveFragment(SymbolTable &symbols, func::FuncOp model, StringRef 
   return fragment;
 }
 
-/// Runs a fragment, and sums each result over the micro-batches.
-Terms runAndTotal(TermBuilder &term, func::FuncOp fragment, ValueRange operands = {}) {
-  auto run =
-      term.create<RunOp>(fragment.getResultTypes(), fragment.getName(), 0, operands, nullptr);
-  return llvm::map_to_vector<3>(run.getResults(),
-                                [&](Value result) { return term.make<TotalOp>(result); });
-}
-
 /// 0 for a weight of 0. Any other weight that is not positive is a mistake, which NaN makes known.
 Term lossIfUncounted(Term weight) {
   return select(equal(weight, 0), weight, std::numeric_limits<double>::quiet_NaN());
@@ -69,6 +62,9 @@ void buildStep(SymbolTable &symbols, func::FuncOp model) {
     return SmallVector<Value>{
         select(counts, loss * select(counts, weight / total, 0), lossIfUncounted(weight))};
   });
+  forward.walk([](Modal op) { op.enterTraining(); });
+  // Only training moves statistics.
+  model.walk([](TrackOp track) { track.erase(); });
   auto weigh = deriveFragment(symbols, model, "weight",
                               [](Term, Term weight) { return SmallVector<Value>{weight}; });
 
@@ -79,6 +75,7 @@ void buildStep(SymbolTable &symbols, func::FuncOp model) {
   addMetric(step, "weight", weight);
   const StateOp counter = stepCounter(symbols);
   commit(step, {{counter, term.make<ReadOp>(counter) + 1}});
+  trackStatistics(symbols, *findForwardRun(step));
 }
 
 void buildEval(SymbolTable &symbols, func::FuncOp model) {

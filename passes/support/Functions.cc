@@ -66,6 +66,22 @@ void addMetric(func::FuncOp function, StringRef name, Value value) {
   addResult(function, value, {kMetricAttr, StringAttr::get(value.getContext(), name)});
 }
 
+Terms runAndTotal(TermBuilder &term, func::FuncOp fragment, ValueRange operands) {
+  auto run =
+      term.create<RunOp>(fragment.getResultTypes(), fragment.getName(), 0, operands, nullptr);
+  return llvm::map_to_vector<3>(run.getResults(),
+                                [&](Value result) { return term.make<TotalOp>(result); });
+}
+
+ResultRange takeNewResults(RunOp run, func::FuncOp fragment) {
+  const unsigned known = run.getNumResults();
+  auto longer = OpBuilder(run).create<RunOp>(run.getLoc(), fragment.getResultTypes(),
+                                             fragment.getName(), 0, run.getInputs(), nullptr);
+  run.replaceAllUsesWith(longer.getResults().take_front(known));
+  run.erase();
+  return longer.getResults().drop_front(known);
+}
+
 void eraseDeadOps(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
     if (isOpTriviallyDead(&op)) {

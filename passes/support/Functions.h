@@ -38,6 +38,12 @@ void setResults(mlir::func::FuncOp function, mlir::ValueRange values);
 void addResult(mlir::func::FuncOp function, mlir::Value value, mlir::NamedAttribute label);
 void addMetric(mlir::func::FuncOp function, llvm::StringRef name, mlir::Value value);
 
+/// Runs a fragment, and sums each result over the micro-batches.
+train::Terms runAndTotal(train::TermBuilder &term, mlir::func::FuncOp fragment,
+                         mlir::ValueRange operands = {});
+/// Replaces a run whose fragment has gained results at the end, and returns those.
+mlir::ResultRange takeNewResults(train::RunOp run, mlir::func::FuncOp fragment);
+
 void eraseDeadOps(mlir::Block &block);
 inline void eraseDeadOps(mlir::func::FuncOp function) { eraseDeadOps(function.front()); }
 

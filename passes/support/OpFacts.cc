@@ -27,8 +27,9 @@ double costOf(Operation *op, int64_t rows) {
   if (auto costly = dyn_cast<Costly>(op))
     return costly.countFlops(rows);
   if (op->getNumRegions() == 0) {
-    const Value result = op->getResult(0);
-    return isFree(result) ? 0 : static_cast<double>(countElements(shapeOf(result), rows));
+    if (op->getNumResults() == 0 || isFree(op->getResult(0)))
+      return 0;
+    return static_cast<double>(countElements(shapeOf(op->getResult(0)), rows));
   }
   double cost = 0;
   for (Region &region : op->getRegions())

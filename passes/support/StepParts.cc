@@ -23,6 +23,16 @@ FailureOr<Value> findMetric(func::FuncOp function, StringRef name) {
          << "@" << function.getName() << " has no metric '" << name << "'";
 }
 
+FailureOr<RunOp> findForwardRun(func::FuncOp step) {
+  auto total =
+      step.getNumResults() ? returnOf(step)->getOperand(0).getDefiningOp<TotalOp>() : TotalOp();
+  auto run = total ? total.getInput().getDefiningOp<RunOp>() : RunOp();
+  if (!run || total.getInput() != run.getResult(0) ||
+      !llvm::all_of(run->getUsers(), llvm::IsaPred<TotalOp>))
+    return emitError(step.getLoc(), "expected @step as dtc-build-step leaves it");
+  return run;
+}
+
 StateOp declareUpdateScalar(SymbolTable &symbols, StringRef name, TypedAttr initial) {
   return declareState(symbols, Role::Optimizer, kReservedPrefix + name,
                       RankedTensorType::get({}, initial.getType()), initial);

@@ -19,6 +19,10 @@ llvm::SmallVector<Write> writesOf(mlir::func::FuncOp function, mlir::SymbolTable
 /// Reports an error if the function has no such metric.
 mlir::FailureOr<mlir::Value> findMetric(mlir::func::FuncOp function, llvm::StringRef name);
 
+/// The run whose first total is the loss. Reports an error unless all its results are only
+/// totalled, as they are until dtc-autodiff.
+mlir::FailureOr<train::RunOp> findForwardRun(mlir::func::FuncOp step);
+
 /// Declares a scalar that describes the updates so far, and that a skipped step leaves alone.
 train::StateOp declareUpdateScalar(mlir::SymbolTable &symbols, llvm::StringRef name,
                                    mlir::TypedAttr initial);

@@ -24,6 +24,7 @@ using RoleName = std::pair<format::Role, std::string_view>;
 constexpr auto kRoleNames = std::to_array<RoleName>({
     {format::Role::Parameter, "parameter"},
     {format::Role::Frozen, "frozen"},
+    {format::Role::Statistic, "statistic"},
     {format::Role::Optimizer, "optimizer"},
     {format::Role::Counter, "counter"},
 });

@@ -58,8 +58,10 @@ inline std::size_t byteSize(ElementType type, const Shape &shape) {
 inline std::size_t byteSize(const StateT &state) { return byteSize(state.type, state.shape); }
 inline std::size_t rowBytes(const InputT &input) { return byteSize(input.type, input.row_shape); }
 
-/// Frozen ones included.
-inline bool isParameter(Role role) { return role == Role::Parameter || role == Role::Frozen; }
+/// Whether the state is one of the model's own, which are loaded and exported.
+inline bool isParameter(Role role) {
+  return role == Role::Parameter || role == Role::Frozen || role == Role::Statistic;
+}
 
 inline std::int64_t resolve(const Extent &extent, const Slot &slot) {
   return extent.per_row() ? extent.count() * slot.rows : extent.count();

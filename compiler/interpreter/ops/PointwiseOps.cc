@@ -142,6 +142,7 @@ void OpTable::addPointwiseOps() {
   add<SinOp>(unary([](double x) { return std::sin(x); }));
   add<CosOp>(unary([](double x) { return std::cos(x); }));
 
+  add<StopGradientOp>(unary([](double x) { return x; }));
   add<ReluOp>(unary([](double x) { return x < 0 ? 0 : x; }));
   add<SigmoidOp>(unary(sigmoid));
   add<SiluOp>(unary([](double x) { return x * sigmoid(x); }));

@@ -30,7 +30,7 @@ func.func @model() {
 
 // -----
 
-// expected-error @+1 {{a model's states are parameters}}
+// expected-error @+1 {{a model's states are 'parameter', 'frozen' or 'statistic'}}
 train.state counter @n : tensor<i64> = 0
 func.func @model() {
   return
