@@ -86,6 +86,7 @@ dtc_mlir_library(dtc_passes
     step/ReverseSweep.cc
     step/Statistics.cc
     support/Decomposition.cc
+    support/ExactOptions.cc
     support/Functions.cc
     support/OpFacts.cc
     support/Origins.cc

@@ -1,6 +1,8 @@
 // Passes that run a module, for tests.
 #pragma once
 
+#include "passes/support/ExactOptions.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
