@@ -11,6 +11,10 @@ def Train_StateOp : Train_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">,
     `derived` state is a function of the parameters, which `@refresh` computes. `host` state lives
     in host memory.
 
+    A state whose initial value is the parameter that it is like is a shadow: another version of
+    that parameter, such as its moving average. It starts as a copy, also when a run resumes from a
+    checkpoint that lacks it, and its export is a whole model.
+
     A model's own states are its weights, which are loaded and exported: a `parameter` is trained, a
     `frozen` one never changes, and a `statistic` is moved by `train.track`.
 
@@ -22,6 +26,7 @@ def Train_StateOp : Train_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">,
     ```mlir
     train.state parameter @w split 0 : tensor<8x4xf32> = #train.normal<0.02>
     train.state optimizer @"w:velocity" like @w : tensor<8x4xf32> = 0.0
+    train.state optimizer @"w:ema" like @w : tensor<8x4xf32> = @w
     ```
   }];
   let arguments = (ins Train_Role:$role, SymbolNameAttr:$sym_name,
@@ -44,6 +49,7 @@ def Train_StateOp : Train_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">,
   let extraClassDeclaration = [{
     /// The shape before any cut.
     Shape getWholeShape();
+    bool isShadow() { return ::llvm::isa<::mlir::FlatSymbolRefAttr>(getInitial()); }
   }];
   let hasVerifier = 1;
 }
