@@ -51,7 +51,7 @@ Value labelsCountedBy(ReduceOp sum) {
 bool keepsRowsApart(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
       .Case<ReadOp, ConcatOp, ReduceOp, MeanOp, MatmulOp, LinearOp, EmbeddingOp, AttentionOp,
-            RotaryOp, DropoutOp>([](auto) { return true; })
+            RotaryOp, DropoutOp, Windowed>([](auto) { return true; })
       .Case([](IotaOp iota) { return iota.getAxis() != 0; })
       .Case<SoftmaxOp, LayerNormOp, RmsNormOp, GatherOp>(
           [](auto alongLines) { return rankOf(alongLines->getOperand(0)) > 1; })

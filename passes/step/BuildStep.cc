@@ -54,7 +54,7 @@ Term lossIfUncounted(Term weight) {
   return select(equal(weight, 0), weight, std::numeric_limits<double>::quiet_NaN());
 }
 
-void buildStep(SymbolTable &symbols, func::FuncOp model) {
+void buildStep(SymbolTable &symbols, func::FuncOp model, int64_t batchSize) {
   auto forward = deriveFragment(symbols, model, "forward", [](Term loss, Term weight) {
     const Term total =
         loss.with(loss.builder().getBlock()->addArgument(weight.type(), loss.builder().getLoc()));
@@ -75,7 +75,7 @@ void buildStep(SymbolTable &symbols, func::FuncOp model) {
   addMetric(step, "weight", weight);
   const StateOp counter = stepCounter(symbols);
   commit(step, {{counter, term.make<ReadOp>(counter) + 1}});
-  trackStatistics(symbols, *findForwardRun(step));
+  trackStatistics(symbols, *findForwardRun(step), batchSize);
 }
 
 void buildEval(SymbolTable &symbols, func::FuncOp model) {
@@ -109,7 +109,7 @@ struct BuildStep : impl::BuildStepPassBase<BuildStep> {
       setResults(*model, {returnOf(*model)->getOperand(0), term.rows()});
     }
     SymbolTable symbols(module);
-    buildStep(symbols, *model);
+    buildStep(symbols, *model, batchSize);
     buildEval(symbols, *model);
     symbols.erase(*model);
   }

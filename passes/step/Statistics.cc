@@ -19,38 +19,37 @@ struct Movement {
   SmallVector<TrackOp> tracks;
 };
 
+using Movements = llvm::MapVector<Attribute, Movement>;
+
 Term power(double base, Term exponent) {
   if (base == 0 || base == 1)
     return select(exponent > 0, base, exponent.filledWith(1));
   return exp(exponent * std::log(base));
 }
 
-/// Only the batch's last micro-batch can be short, so any other's rows give the size of all.
-Term countLaterMicroBatches(Term batchRows) {
-  TermBuilder &term = batchRows.builder();
-  const auto indices = RankedTensorType::get(ShapedType::kDynamic, term.getI64Type());
-  const Term lastRow =
-      term.make<IotaOp>(indices, 0, /*in_batch=*/true).cast(term.getF32Type()).maxWithinLines();
-  const Term roundedUp = (batchRows - lastRow - 2 + term.rows()) / term.rows();
-  return roundedUp.cast(term.getI64Type()).cast(term.getF32Type());
+/// For each row of the batch, how far it lies past this micro-batch's last one.
+Term rowsPastTheEnd(TermBuilder &term, int64_t batchSize) {
+  const auto own = RankedTensorType::get(ShapedType::kDynamic, term.getI64Type());
+  const Term last =
+      term.make<IotaOp>(own, 0, /*in_batch=*/true).cast(term.getF32Type()).maxWithinLines();
+  return term.iota(batchSize, 0).cast(term.getF32Type()) - last;
 }
 
-/// The batch's rows and micro-batches.
-std::pair<Term, Term> measureBatch(SymbolTable &symbols, TermBuilder &term) {
-  func::FuncOp fragment = addFunction(symbols, "count", term.getLoc());
+/// For each row of the batch, 1 if a micro-batch ends there. Sizes would not tell, since replicas
+/// that bring their own rows may each have a short one.
+Term markEnds(SymbolTable &symbols, TermBuilder &term, int64_t batchSize) {
+  func::FuncOp fragment = addFunction(symbols, "mark_end", term.getLoc());
   fragment.setPrivate();
   TermBuilder inner = buildAtEnd(fragment);
-  setResults(fragment, {inner.rows(), inner.scalar(1, inner.getF32Type())});
-  const Terms totals = runAndTotal(term, fragment);
-  return {totals[0], totals[1]};
+  setResults(fragment, Value(equal(rowsPastTheEnd(inner, batchSize), 0).cast(inner.getF32Type())));
+  return runAndTotal(term, fragment).front();
 }
 
 /// Makes the fragment return each track's term, decayed as it is at the end of the step.
-void returnTerms(func::FuncOp fragment, const llvm::MapVector<Attribute, Movement> &movements) {
+void returnTerms(func::FuncOp fragment, const Movements &movements) {
   TermBuilder term(fragment.getLoc(), &fragment.front().front());
-  const auto scalar = RankedTensorType::get({}, term.getF32Type());
-  const Term later =
-      countLaterMicroBatches(term(fragment.front().addArgument(scalar, fragment.getLoc())));
+  const Term ends = term(fragment.getArguments().back());
+  const Term later = select(rowsPastTheEnd(term, ends.shape().front()) > 0, ends, 0).sumAll();
   SmallVector<Value> results(returnOf(fragment)->getOperands());
   for (const Movement &movement : llvm::make_second_range(movements)) {
     double laterDecay = 1;
@@ -67,9 +66,9 @@ void returnTerms(func::FuncOp fragment, const llvm::MapVector<Attribute, Movemen
 
 } // namespace
 
-void trackStatistics(SymbolTable &symbols, RunOp forward) {
+void trackStatistics(SymbolTable &symbols, RunOp forward, int64_t batchSize) {
   auto fragment = symbols.lookup<func::FuncOp>(forward.getFragment());
-  llvm::MapVector<Attribute, Movement> movements;
+  Movements movements;
   for (TrackOp track : fragment.getOps<TrackOp>()) {
     Movement &movement = movements[track.getStatisticAttr().getAttr()];
     movement.decay *= track.getDecay();
@@ -80,12 +79,14 @@ void trackStatistics(SymbolTable &symbols, RunOp forward) {
 
   auto step = forward->getParentOfType<func::FuncOp>();
   TermBuilder term(step.getLoc(), &step.front().front());
-  const auto [rows, microBatches] = measureBatch(symbols, term);
+  const Term ends = markEnds(symbols, term, batchSize);
+  forward.getInputsMutable().append(Value(ends));
+  fragment.front().addArgument(ends.type(), fragment.getLoc());
   returnTerms(fragment, movements);
-  forward.getInputsMutable().append(Value(rows));
   ResultRange terms = takeNewResults(forward, fragment);
 
   term = buildAtEnd(step);
+  const Term microBatches = ends.sumAll();
   SmallVector<std::pair<StateOp, Value>> writes;
   for (const auto &[name, movement] : movements) {
     const auto state = symbols.lookup<StateOp>(cast<StringAttr>(name));

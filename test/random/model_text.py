@@ -148,6 +148,19 @@ class Model:
         operands = present(x, weight, bias)
         return self.op(f"{name} {holes(operands)} epsilon {epsilon}", operands, x.shape)
 
+    def batch_norm(self, x, weight, bias, running=(), epsilon=0.1):
+        """The output, and the micro-batch's mean and variance."""
+        results = [self.new_value(value.shape, "f32") for value in (x, weight, weight)]
+        given = f" running {names_of(running)}" if running else ""
+        self.body.append(
+            f"{names_of(results)} = train.batch_norm {x}, {weight}, {bias}{given} epsilon {epsilon}"
+            f" : ({types_of([x, weight, bias, *running])}) -> ({types_of(results)})"
+        )
+        return results
+
+    def track(self, name, decay, term):
+        self.body.append(f"train.track @{name} decay {decay} plus {term} : {term.type}")
+
     def cross_entropy(self, logits, labels):
         return self.op("cross_entropy {}, {}", [logits, labels], ())
 

@@ -314,6 +314,20 @@ def normalize(model, x):
     return model.norm(name, x, model.weight(x.shape[-1:]), bias, epsilon=0.1)
 
 
+@rule(lambda x: x.rank > 1)
+def batch_norm(model, x):
+    channels = x.shape[-1:]
+    affine = model.weight(channels), model.weight(channels)
+    if model.nesting or model.coin(0.2):
+        return model.batch_norm(x, *affine)[0]
+    names = [f"statistic{next(model.numbers)}" for _ in range(2)]
+    running = [model.parameter(name, channels, "0.5", "statistic") for name in names]
+    y, *moments = model.batch_norm(x, *affine, running)
+    for name, moment in zip(names, moments, strict=True):
+        model.track(name, 0.75, model.pointwise("mul", moment, 0.25))
+    return y
+
+
 @rule(lambda x: x.rank > 0)
 def softmax(model, x):
     return model.pointwise("softmax", x)
