@@ -114,7 +114,7 @@ Program finishProgram(PreparedJob job, std::unique_ptr<format::ProgramT> program
   if (const auto &mapping = job.model.contents().mapping)
     program->mapping = std::make_unique<format::WeightMappingT>(*mapping);
   program->run = std::move(job.run);
-  return Program(std::move(program));
+  return Program(std::move(program), job.model.contents().weightsInMemory);
 }
 
 } // namespace dtc::compiler

@@ -182,6 +182,13 @@ Model applySplitRules(const Job &job, const Model &model) {
   return winners.empty() ? model : withSplits(model, winners);
 }
 
+/// What each checkpoint keeps beside the state.
+void recordJob(format::RunT &run, const Job &job, const Model &model) {
+  run.job_yaml = job.toYaml();
+  for (const format::AttachmentT &attachment : model.contents().attachments)
+    run.attachments.push_back(std::make_unique<format::AttachmentT>(attachment));
+}
+
 } // namespace
 
 PreparedJob prepare(const Job &given, const Excuse &excuse) {
@@ -202,9 +209,7 @@ PreparedJob prepare(const Job &given, const Excuse &excuse) {
   run->checkpoint_every = job.checkpoint.every.value_or(0);
   run->checkpoint_minutes = job.checkpoint.everyMinutes.value_or(0);
   run->checkpoint_keep = job.checkpoint.keep.value_or(0);
-  run->job_yaml = job.toYaml();
-  for (const format::AttachmentT &attachment : model.contents().attachments)
-    run->attachments.push_back(std::make_unique<format::AttachmentT>(attachment));
+  recordJob(*run, job, model);
   return {.model = model, .settings = pipelineSettingsOf(job), .job = job, .run = std::move(run)};
 }
 
@@ -216,7 +221,12 @@ PreparedJob prepare(const Model &model, const TrainingSettings &settings) {
                              .strategy = settings.strategy});
   checkFrozenPatterns(job, model);
   fillDefaults(job, /*rows=*/std::nullopt);
-  return {.model = applySplitRules(job, model), .settings = pipelineSettingsOf(job), .job = job};
+  auto run = std::make_unique<format::RunT>();
+  recordJob(*run, job, model);
+  return {.model = applySplitRules(job, model),
+          .settings = pipelineSettingsOf(job),
+          .job = job,
+          .run = std::move(run)};
 }
 
 void checkTokenWidth(const Job &job, const format::ProgramT &program) {

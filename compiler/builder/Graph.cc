@@ -22,8 +22,8 @@ Graph::Graph(std::string place)
 
 const Node &Graph::nodeOf(const Value &value, Caller caller) {
   if (!value.node)
-    throw InputError(std::format("{}:{}:{}: this Value is empty", caller.file_name(), caller.line(),
-                                 caller.column()));
+    throw InputError(
+        std::format("{}:{}:{}: this Value is empty", caller.file, caller.line, caller.column));
   return *value.node;
 }
 
@@ -39,8 +39,7 @@ Value Graph::wrap(mlir::Value value, std::shared_ptr<const Body> body) {
 mlir::Location Graph::locate(Caller caller) const {
   if (!place.empty())
     return mlir::FileLineColLoc::get(context.get(), place, 0, 0);
-  return mlir::FileLineColLoc::get(context.get(), caller.file_name(), caller.line(),
-                                   caller.column());
+  return mlir::FileLineColLoc::get(context.get(), caller.file, caller.line, caller.column);
 }
 
 Call::Call(Graph &graph, Caller caller)
@@ -170,7 +169,7 @@ Model Call::finish(mlir::ValueRange results) {
       .create<mlir::func::ReturnOp>(
           location, llvm::map_to_vector(results, [&](mlir::Value v) { return copies.lookup(v); }));
 
-  ModelContents contents = {.source = sourceOf(*module), .sourceName = caller.file_name()};
+  ModelContents contents = {.source = sourceOf(*module), .sourceName = std::string(caller.file)};
   listDeclarations(*module, contents);
   return Model(std::move(contents));
 }

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
 
+#include <deque>
 #include <format>
 
 namespace dtc {
@@ -59,11 +60,29 @@ Model Model::withWeights(const std::filesystem::path &source,
                          const std::filesystem::path &aoa) const {
   compiler::ModelContents contents = *shared;
   contents.mapping.reset();
+  contents.weightsInMemory.reset();
   if (!aoa.empty())
     contents.mapping = {.source = std::filesystem::absolute(source),
                         .name = aoa,
                         .statements = std::string(runtime::MappedFile(aoa).text())};
   contents.weights = compiler::matchWeights(contents, source);
+  return Model(std::move(contents));
+}
+
+Model Model::withWeights(const TensorViews &tensors) const {
+  struct Copies {
+    std::deque<std::vector<std::byte>> bytes;
+    TensorViews views;
+  };
+  const auto copies = std::make_shared<Copies>();
+  for (const auto &[name, view] : tensors)
+    copies->views[name] = {view.type, view.shape,
+                           copies->bytes.emplace_back(view.bytes.begin(), view.bytes.end())};
+
+  compiler::ModelContents contents = *shared;
+  contents.mapping.reset();
+  contents.weightsInMemory = {copies, &copies->views};
+  contents.weights = compiler::matchWeights(contents, copies->views);
   return Model(std::move(contents));
 }
 

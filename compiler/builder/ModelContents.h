@@ -37,6 +37,8 @@ struct ModelContents {
   /// A parameter with none is drawn from the seed.
   std::vector<format::WeightSourceT> weights;
   std::optional<format::WeightMappingT> mapping;
+  /// If set, `weights` name its tensors, and no file. It owns their bytes.
+  std::shared_ptr<const TensorViews> weightsInMemory;
   std::vector<format::AttachmentT> attachments;
 };
 

@@ -14,8 +14,8 @@ const Value &leaderOf(const Operand &lhs, const Operand &rhs) {
   for (const Operand *operand : {&lhs, &rhs})
     if (const auto *value = std::get_if<Value>(&operand->value))
       return *value;
-  throw InputError(std::format("{}:{}:{}: one operand must be a Value", lhs.caller.file_name(),
-                               lhs.caller.line(), lhs.caller.column()));
+  throw InputError(std::format("{}:{}:{}: one operand must be a Value", lhs.caller.file,
+                               lhs.caller.line, lhs.caller.column));
 }
 
 Value valueOf(Call &call, const Operand &operand, DType numberType) {

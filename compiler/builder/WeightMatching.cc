@@ -54,7 +54,7 @@ std::optional<StoredTensor> takeParameter(Unclaimed &tensors, const std::string 
 }
 
 format::WeightSourceT sourceFor(const Declaration &parameter, const StoredTensor &tensor,
-                                bool isMapped) {
+                                bool hasNoFile) {
   if (tensor.value.shape != parameter.shape)
     fail(tensor, std::format("has the shape {}, but the model's is {}",
                              toString(tensor.value.shape), toString(parameter.shape)));
@@ -63,7 +63,7 @@ format::WeightSourceT sourceFor(const Declaration &parameter, const StoredTensor
          std::format("holds {}, but a parameter holds floats", toString(tensor.value.type)));
   format::WeightSourceT source;
   source.state = parameter.name;
-  source.file = isMapped ? "" : tensor.file;
+  source.file = hasNoFile ? "" : tensor.file;
   source.tensor = tensor.name;
   return source;
 }
@@ -112,18 +112,17 @@ Offer findOffer(const ModelContents &model, const std::filesystem::path &source)
   return offer;
 }
 
-} // namespace
-
-std::vector<format::WeightSourceT> matchWeights(const ModelContents &model,
-                                                const std::filesystem::path &source) {
-  auto [tensors, consumed, sourceless] = findOffer(model, source);
+/// `source` names the offer in messages.
+std::vector<format::WeightSourceT> match(const ModelContents &model, Offer offer,
+                                         std::string_view source) {
+  auto &[tensors, consumed, sourceless] = offer;
   std::vector<format::WeightSourceT> sources;
   std::vector<Declaration> missing;
   for (const Declaration &parameter : model.parameters) {
     if (sourceless.contains(parameter.name))
       continue;
     if (const auto tensor = takeParameter(tensors, parameter.name, model.naming))
-      sources.push_back(sourceFor(parameter, *tensor, model.mapping.has_value()));
+      sources.push_back(sourceFor(parameter, *tensor, model.mapping || model.weightsInMemory));
     else
       missing.push_back(parameter);
   }
@@ -136,10 +135,26 @@ std::vector<format::WeightSourceT> matchWeights(const ModelContents &model,
       extra.push_back({.name = name, .shape = tensor.value.shape});
 
   if (!missing.empty() || !extra.empty())
-    throw InputError(std::format("{}: its tensors are not the model's parameters{}{}",
-                                 source.string(), listSome("; missing:", missing),
+    throw InputError(std::format("{}: its tensors are not the model's parameters{}{}", source,
+                                 listSome("; missing:", missing),
                                  listSome("; not in the model:", extra)));
   return sources;
+}
+
+} // namespace
+
+std::vector<format::WeightSourceT> matchWeights(const ModelContents &model,
+                                                const std::filesystem::path &source) {
+  return match(model, findOffer(model, source), source.string());
+}
+
+std::vector<format::WeightSourceT> matchWeights(const ModelContents &model,
+                                                const TensorViews &views) {
+  constexpr std::string_view kSource = "the map of weights";
+  Offer offer;
+  for (const auto &[name, view] : views)
+    offer.tensors[name] = {.name = name, .value = runtime::borrowed(view), .file = kSource};
+  return match(model, std::move(offer), kSource);
 }
 
 } // namespace dtc::compiler

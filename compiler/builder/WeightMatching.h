@@ -11,5 +11,7 @@ namespace dtc::compiler {
 /// left over, or of another shape is an InputError.
 std::vector<format::WeightSourceT> matchWeights(const ModelContents &model,
                                                 const std::filesystem::path &source);
+std::vector<format::WeightSourceT> matchWeights(const ModelContents &model,
+                                                const TensorViews &views);
 
 } // namespace dtc::compiler

@@ -2,7 +2,7 @@ find_package(yaml-cpp REQUIRED CONFIG)
 
 dtc_library(dtc_job
   SOURCES Entry.cc Hub.cc Job.cc Keys.cc MicroBatches.cc Schema.cc StrategySchema.cc
-          YamlParser.cc YamlPrinter.cc
+          TrainingSettings.cc YamlParser.cc YamlPrinter.cc
   PUBLIC dtc_format dtc_io
   PRIVATE yaml-cpp::yaml-cpp)
 target_include_directories(dtc_job PUBLIC ${PROJECT_SOURCE_DIR}/compiler/include)

@@ -2,103 +2,56 @@
 
 #include "dtc/Error.h"
 #include "runtime/aoa/Aoa.h"
-#include "runtime/comm/Communicator.h"
-#include "runtime/executor/Session.h"
+#include "runtime/api/CallerTensors.h"
+#include "runtime/api/Lockstep.h"
+#include "runtime/checkpoint/CheckpointWriter.h"
+#include "runtime/checkpoint/Restore.h"
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
-#include "runtime/io/Convert.h"
-#include "runtime/io/Safetensors.h"
+#include "runtime/io/Checksum.h"
+#include "runtime/state/Agreement.h"
 #include "runtime/state/LiveState.h"
 #include "runtime/state/Weights.h"
 
 #include <algorithm>
 #include <format>
-#include <iostream>
+#include <optional>
+
+namespace fs = std::filesystem;
 
 namespace dtc {
 namespace {
 
-/// A view's fields are public, so they may have come apart since it was made.
-void checkView(const TensorView &view, DType wanted, std::string_view name) {
-  const std::size_t width = byteWidth(view.type);
-  if (view.bytes.size() % width != 0 ||
-      view.bytes.size() / width != static_cast<std::size_t>(elementCount(view.shape)))
-    throw InputError(std::format("the tensor for '{}' has {} bytes, which do not make {} {}", name,
-                                 view.bytes.size(), toString(view.type), toString(view.shape)));
-  if (!runtime::isConvertible(view.type, wanted))
-    throw InputError(std::format("'{}' takes {}, and {} does not convert to that", name,
-                                 toString(wanted), toString(view.type)));
+using runtime::Arguments;
+using runtime::Call;
+using runtime::LazyTensor;
+using runtime::PlacedState;
+
+std::span<const std::byte> bytesOf(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+/// Covers what ranks that each build and compile a model may differ in. Paths are left out, since
+/// each rank may have a copy of a file.
+std::uint64_t digestOf(const Program &program) {
+  const format::ProgramT &contents = program.contents();
+  runtime::Checksum checksum;
+  if (contents.run && !contents.run->data)
+    checksum.update(bytesOf(contents.run->job_yaml));
+  for (const format::StateT *state : format::statesOf(contents))
+    checksum.update(bytesOf(state->name + toString(state->whole_shape)));
+  for (const auto &stage : contents.stages)
+    for (const auto &constant : stage->constants)
+      checksum.update(std::as_bytes(std::span(constant->bytes)));
+  if (const TensorViews *weights = program.weightsInMemory())
+    for (const auto &[name, view] : *weights)
+      checksum.update(view.bytes);
+  return checksum.value();
 }
 
-void convert(DType from, std::span<const std::byte> source, DType to,
-             std::span<std::byte> destination, std::string_view name) {
-  try {
-    runtime::convert(from, source, to, destination);
-  } catch (const InputError &error) {
-    throw InputError(std::format("the tensor for '{}': {}", name, error.what()));
-  }
-}
-
-/// The caller's tensors, checked against the program's inputs.
-class CallerBatch final : public runtime::BatchSource {
-public:
-  CallerBatch(const Batch &batch, const format::ProgramT &program) : batch(batch) {
-    const std::vector<const format::InputT *> inputs = format::inputsOf(program);
-    for (const format::InputT *input : inputs) {
-      const std::int64_t rows = checkedRows(*input);
-      if (input != inputs.front() && rows != rowCount)
-        throw InputError(std::format("input '{}' has {} rows, but '{}' has {}", input->name, rows,
-                                     inputs.front()->name, rowCount));
-      rowCount = rows;
-    }
-    if (rowCount < 1 || rowCount > program.batch_size)
-      throw InputError(std::format("the batch has {} rows, but the program takes 1 to {}", rowCount,
-                                   program.batch_size));
-  }
-
-  std::int64_t rows() const override { return rowCount; }
-
-  void read(const format::InputT &input, std::int64_t row,
-            std::span<std::byte> destination) const override {
-    const TensorView &view = batch.at(input.name);
-    const std::size_t rowBytes = view.bytes.size() / rowCount;
-    convert(view.type, view.bytes.subspan(row * rowBytes, rowBytes), format::toDType(input.type),
-            destination, input.name);
-  }
-
-  std::string describe(const format::InputT &input, std::int64_t row) const override {
-    return std::format("the batch, row {}", row);
-  }
-
-private:
-  std::int64_t checkedRows(const format::InputT &input) const {
-    const auto found = batch.find(input.name);
-    if (found == batch.end())
-      throw InputError(std::format("the batch lacks the model's input '{}'", input.name));
-    const TensorView &view = found->second;
-    checkView(view, format::toDType(input.type), input.name);
-    if (view.shape.empty() ||
-        !std::ranges::equal(std::span(view.shape).subspan(1), input.row_shape)) {
-      Shape wanted = input.row_shape;
-      wanted.insert(wanted.begin(), kRows);
-      throw InputError(std::format("input '{}' has shape {}, but the model takes {}", input.name,
-                                   toString(view.shape), toString(wanted)));
-    }
-    return view.shape.front();
-  }
-
-  const Batch &batch;
-  std::int64_t rowCount = 0;
-};
-
-std::unique_ptr<runtime::Communicator> joinRanks(int ranks) {
-  if (ranks == 1)
-    return runtime::createSoloCommunicator();
-  if (!runtime::startedByLauncher())
-    throw InputError(std::format("the program needs {0} ranks, but this process runs alone; start "
-                                 "it with `mpiexec -n {0}`",
-                                 ranks));
-  return runtime::createMpiCommunicator();
+/// Whether every rank holds all of its replica's state.
+bool isUncut(const format::ProgramT &program) {
+  return program.mesh.pipeline() == 1 &&
+         std::ranges::all_of(format::statesOf(program),
+                             [](const format::StateT *state) { return state->cuts.empty(); });
 }
 
 } // namespace
@@ -112,155 +65,204 @@ bool isCudaAvailable() {
   }
 }
 
+int launchedRanks() { return runtime::launchedRankCount(); }
+
 struct Trainer::Implementation {
-  Implementation(const Program &program, int threads, const runtime::CudaOptions &cuda)
-      : communicator(joinRanks(program.ranks())), session(program, *communicator, threads, cuda),
-        parameters(runtime::placeStates(session.program())) {
-    std::erase_if(parameters, [](const runtime::PlacedState &placed) {
-      return !format::isParameter(placed.state->role);
+  Implementation(const Program &program, const TrainerOptions &options)
+      : ranks(program.ranks(), options.timeout) {
+    agree(Call::Start, "programs: their settings, parameters or starting values differ",
+          [&] { return program.ranks() > 1 ? digestOf(program) : 0; });
+    ranks.run([&] {
+      session.emplace(program, ranks.communicator(),
+                      options.threads == 0 ? runtime::defaultThreadCount() : options.threads,
+                      runtime::CudaOptions{.usesGraphs = options.cudaGraphs});
     });
-    runtime::loadWeights(session);
-    session.startUp();
-    refresh();
+    states = runtime::placeStates(session->program());
+    ranks.runAgreed([&] { runtime::loadWeights(*session, program.weightsInMemory()); });
+    ranks.run([&] {
+      session->startUp();
+      session->refresh();
+    });
   }
 
-  CallerBatch accept(const Batch &batch) {
-    const CallerBatch source(batch, session.program());
-    // A rank that alone refused a row would leave the others waiting for it.
-    if (communicator->size() > 1)
-      session.checkAllRows(source);
-    return source;
+  /// Begins a call whose arguments, of which `check` gives a digest, are the same on all ranks.
+  void agree(Call call, std::string_view what, const std::function<std::uint64_t()> &check) {
+    const std::vector<Arguments> all =
+        ranks.meet(call, [&] { return Arguments{.digest = check()}; });
+    for (std::size_t rank = 1; rank < all.size(); ++rank)
+      if (all[rank].digest != all.front().digest)
+        throw InputError(std::format("ranks 0 and {} have different {}", rank, what));
   }
 
-  /// Calls `work`. An Error that the other ranks cannot know of ends them all.
-  template <typename Work>
-  decltype(auto) together(Work work) {
-    try {
-      return work();
-    } catch (const InputError &) {
-      throw;
-    } catch (const Error &error) {
-      if (communicator->size() > 1) {
-        std::cerr << std::format("error: rank {}: {}\n", communicator->rank(), error.what());
-        communicator->abort(1);
-      }
-      throw;
+  runtime::CallerBatch accept(Call call, const Batch &batch, Feed feed) {
+    std::optional<runtime::CallerBatch> source;
+    const std::vector<Arguments> all = ranks.meet(call, [&] {
+      source.emplace(batch, feed, session->program());
+      // A rank that found a bad row only within the step would leave the others in it.
+      if (ranks.communicator().size() > 1)
+        session->checkAllRows(*source);
+      return source->summarize();
+    });
+    source->join(all, ranks.communicator().rank());
+    return *source;
+  }
+
+  const PlacedState &findParameter(std::string_view name) const {
+    for (const PlacedState &placed : states)
+      if (format::isParameter(placed.state->role) && placed.state->name == name)
+        return placed;
+    throw InputError(std::format("the model has no parameter '{}'", name));
+  }
+
+  const PlacedState &findState(std::string_view parameter, std::string_view name) const {
+    const std::string prefix = findParameter(parameter).state->name + ':';
+    std::string known;
+    for (const PlacedState &placed : states) {
+      if (placed.state->like != parameter || !placed.state->name.starts_with(prefix))
+        continue;
+      const std::string kind = placed.state->name.substr(prefix.size());
+      if (kind == name)
+        return placed;
+      known += (known.empty() ? "" : ", ") + kind;
     }
+    throw InputError(std::format("the parameter '{}' has no state '{}'; it has {}", parameter, name,
+                                 known.empty() ? "none" : known));
   }
 
-  const runtime::Outputs &step(const Batch &batch) {
-    return together([&]() -> auto & { return session.step(accept(batch)); });
+  /// Begins a read of the tensor that `name` names, or refuses.
+  void agreeToRead(const std::function<std::string()> &name) {
+    // A rank that needs no other to read it may as well do so alone.
+    if (isUncut(session->program()))
+      name();
+    else
+      agree(Call::Read, "tensors to read", [&] { return std::hash<std::string>()(name()); });
   }
 
-  const runtime::Outputs &evaluate(const Batch &batch) {
-    return together([&]() -> auto & { return session.evaluate(accept(batch)); });
-  }
-
-  void refresh() {
-    together([&] { session.refresh(); });
-  }
-
-  void readAll(const runtime::LazyTensor &tensor, std::span<std::byte> bytes) {
-    together([&] {
-      session.refresh();
+  /// Every rank reads all of it, so a value that does not fit a cast is refused by all.
+  void readAll(const LazyTensor &tensor, std::span<std::byte> bytes) {
+    ranks.run([&] { session->refresh(); });
+    ranks.runAgreed([&] {
       stream(tensor, [next = bytes.begin()](std::span<std::byte> chunk) mutable {
         next = std::ranges::copy(chunk, next).out;
       });
     });
   }
 
-  const runtime::PlacedState &findParameter(std::string_view name) const {
-    for (const runtime::PlacedState &placed : parameters)
-      if (placed.state->name == name)
-        return placed;
-    throw InputError(std::format("the model has no parameter '{}'", name));
+  Tensor read(const std::function<const PlacedState &()> &find) {
+    agreeToRead([&] { return find().state->name; });
+    const PlacedState &placed = find();
+    const LazyTensor whole =
+        runtime::cast(gatherWhole(*session, placed), DType::Float32, placed.state->name);
+    Tensor tensor = {whole.shape, std::vector<float>(elementCount(whole.shape))};
+    readAll(whole, std::as_writable_bytes(std::span(tensor.values)));
+    return tensor;
   }
 
-  std::unique_ptr<runtime::Communicator> communicator;
-  runtime::Session session;
-  std::vector<runtime::PlacedState> parameters;
+  runtime::Lockstep ranks;
+  std::optional<runtime::Session> session;
+  std::vector<PlacedState> states;
+  std::int64_t steps = 0;
+  std::int64_t rows = 0;
 };
 
 Trainer::Trainer(const Program &program, const TrainerOptions &options)
-    : implementation(std::make_unique<Implementation>(
-          program, options.threads == 0 ? runtime::defaultThreadCount() : options.threads,
-          runtime::CudaOptions{.usesGraphs = options.cudaGraphs})) {}
+    : self(std::make_unique<Implementation>(program, options)) {}
 
 Trainer::Trainer(Trainer &&other) noexcept = default;
 Trainer &Trainer::operator=(Trainer &&other) noexcept = default;
 Trainer::~Trainer() = default;
 
-StepResult Trainer::step(const Batch &batch) {
-  const runtime::Outputs &outputs = implementation->step(batch);
-  const bool isScaled = runtime::scalesLoss(outputs);
-  return {.loss = outputs.at("loss"),
-          .gradientNorm = outputs.at("grad_norm"),
-          .learningRate = outputs.at("learning_rate"),
-          .lossScale = isScaled ? outputs.at("loss_scale") : 1,
-          .skipped = runtime::wasSkipped(outputs)};
+StepResult Trainer::step(const Batch &batch, Feed feed) {
+  const runtime::CallerBatch source = self->accept(Call::Step, batch, feed);
+  StepResult result;
+  self->ranks.run([&] {
+    // The session has counted any step that failed.
+    self->session->resumeAfter(self->steps);
+    const runtime::Outputs &outputs = self->session->step(source);
+    result = {.loss = outputs.at("loss"),
+              .gradientNorm = outputs.at("grad_norm"),
+              .learningRate = outputs.at("learning_rate"),
+              .lossScale = runtime::scalesLoss(outputs) ? outputs.at("loss_scale") : 1,
+              .skipped = runtime::wasSkipped(outputs)};
+  });
+  ++self->steps;
+  self->rows += source.rows();
+  return result;
 }
 
-Evaluation Trainer::evaluate(const Batch &batch) {
-  const runtime::Outputs &outputs = implementation->evaluate(batch);
-  return {.loss = outputs.at("loss"), .weight = outputs.at("weight")};
+Evaluation Trainer::evaluate(const Batch &batch, Feed feed) {
+  const runtime::CallerBatch source = self->accept(Call::Evaluate, batch, feed);
+  Evaluation evaluation;
+  self->ranks.run([&] {
+    const runtime::Outputs &outputs = self->session->evaluate(source);
+    evaluation = {.loss = outputs.at("loss"), .weight = outputs.at("weight")};
+  });
+  return evaluation;
 }
 
 void Trainer::finish() {
-  implementation->together([&] { implementation->session.finish(); });
-}
-
-std::vector<std::string> Trainer::parameterNames() const {
-  std::vector<std::string> names;
-  for (const runtime::PlacedState &placed : implementation->parameters)
-    names.push_back(placed.state->name);
-  return names;
+  self->ranks.meet(Call::Finish, [] { return Arguments(); });
+  self->ranks.run([&] { self->session->finish(); });
 }
 
 Tensor Trainer::parameter(std::string_view name) const {
-  const runtime::LazyTensor whole =
-      runtime::cast(gatherWhole(implementation->session, implementation->findParameter(name)),
-                    DType::Float32, std::string(name));
-  Tensor tensor = {whole.shape, std::vector<float>(elementCount(whole.shape))};
-  implementation->readAll(whole, std::as_writable_bytes(std::span(tensor.values)));
-  return tensor;
+  return self->read([&]() -> auto & { return self->findParameter(name); });
+}
+
+Tensor Trainer::state(std::string_view parameter, std::string_view name) const {
+  return self->read([&]() -> auto & { return self->findState(parameter, name); });
 }
 
 void Trainer::setParameter(std::string_view name, const TensorView &value) {
-  const format::StateT &state = *implementation->findParameter(name).state;
-  checkView(value, format::toDType(state.type), name);
-  if (value.shape != state.whole_shape)
-    throw InputError(std::format("parameter '{}' has shape {}, not {}", name,
-                                 toString(state.whole_shape), toString(value.shape)));
-  const runtime::LazyTensor whole =
-      runtime::cast(runtime::borrowed(value), format::toDType(state.type),
-                    std::format("the tensor for '{}'", name));
-  // A value that does not fit must be refused by all ranks, and before anything has changed.
-  if (whole.type != value.type)
-    stream(whole, [](std::span<std::byte>) {});
-  if (const format::StateT *own = runtime::findState(implementation->session.stage(), name))
-    writePiece(implementation->session, *own, whole);
+  LazyTensor whole;
+  self->agree(Call::Write, "parameters to set, or values for them", [&] {
+    const format::StateT &state = *self->findParameter(name).state;
+    runtime::checkView(value, format::toDType(state.type), name);
+    if (value.shape != state.whole_shape)
+      throw InputError(std::format("parameter '{}' has shape {}, not {}", name,
+                                   toString(state.whole_shape), toString(value.shape)));
+    whole = runtime::cast(runtime::borrowed(value), format::toDType(state.type),
+                          std::format("the tensor for '{}'", name));
+    // This also refuses a value that does not fit its type, before anything has changed.
+    runtime::Checksum checksum;
+    checksum.update(bytesOf(name));
+    stream(whole, [&](std::span<std::byte> chunk) {
+      if (!state.per_replica)
+        checksum.update(chunk);
+    });
+    return checksum.value();
+  });
+  self->ranks.run([&] {
+    if (const format::StateT *own = runtime::findState(self->session->stage(), name))
+      writePiece(*self->session, *own, whole);
+  });
 }
 
 TensorStream Trainer::parameters(std::string_view aoa) const {
-  runtime::LazyTensors sources;
-  for (const runtime::PlacedState &placed : implementation->parameters)
-    sources[placed.state->name] = gatherWhole(implementation->session, placed);
-
   struct Cursor {
     std::map<std::string, runtime::aoa::Named> remaining;
     std::vector<std::byte> bytes;
     NamedTensor current;
   };
   const auto cursor = std::make_shared<Cursor>();
-  cursor->remaining = runtime::aoa::apply(aoa, "aoa", sources).tensors;
+  self->agreeToRead([&] {
+    runtime::LazyTensors sources;
+    for (const PlacedState &placed : self->states)
+      if (format::isParameter(placed.state->role))
+        sources[placed.state->name] = gatherWhole(*self->session, placed);
+    cursor->remaining = runtime::aoa::apply(aoa, "aoa", sources).tensors;
+    return std::string(aoa);
+  });
   std::erase_if(cursor->remaining, [](const auto &entry) { return entry.second.isConsumed; });
-  return TensorStream([cursor, owner = implementation.get()]() -> const NamedTensor * {
+
+  return TensorStream([cursor, owner = self.get()]() -> const NamedTensor * {
     auto &[remaining, bytes, current] = *cursor;
     bytes = std::vector<std::byte>();
     if (remaining.empty())
       return nullptr;
+    owner->agreeToRead([&] { return remaining.begin()->first; });
     const auto next = remaining.extract(remaining.begin());
-    const runtime::LazyTensor &tensor = next.mapped().tensor;
+    const LazyTensor &tensor = next.mapped().tensor;
     bytes.resize(runtime::byteSize(tensor.type, tensor.shape));
     owner->readAll(tensor, bytes);
     current = {.name = next.key(), .value = {tensor.type, tensor.shape, bytes}};
@@ -268,6 +270,72 @@ TensorStream Trainer::parameters(std::string_view aoa) const {
   });
 }
 
-int Trainer::rank() const { return implementation->communicator->rank(); }
+fs::path Trainer::save(const fs::path &folder, const SaveOptions &options) const {
+  self->agree(Call::Save, "folders to save in", [&] {
+    if (folder.empty())
+      throw InputError("a checkpoint needs a folder to be saved in");
+    if (options.keep < 0)
+      throw InputError(std::format("cannot keep {} checkpoints", options.keep));
+    runtime::checkNote(options.note);
+    return fs::hash_value(folder);
+  });
+  self->ranks.run([&] { self->session->refresh(); });
+  fs::path saved;
+  self->ranks.runAgreed([&] {
+    const fs::path latest = runtime::onFirstRank(self->ranks.communicator(), [&] {
+      const std::vector<fs::path> earlier = runtime::listCheckpoints(folder);
+      return earlier.empty() ? std::string() : earlier.front().string();
+    });
+    runtime::CheckpointWriter writer(*self->session, folder, latest, options.keep);
+    writer.begin(self->steps, {.position = self->rows, .note = options.note});
+    saved = writer.finish();
+  });
+  return saved;
+}
+
+Resumed Trainer::resume(const fs::path &folderOrCheckpoint) {
+  self->agree(Call::Resume, "checkpoints to resume",
+              [&] { return fs::hash_value(folderOrCheckpoint); });
+  Resumed resumed;
+  std::unique_ptr<runtime::Checkpoint> checkpoint;
+  self->ranks.runAgreed([&] {
+    checkpoint = openFirstWhole([&] { return runtime::findCheckpoints(folderOrCheckpoint); },
+                                self->ranks.communicator(), resumed.warnings);
+    for (std::string &line : match(self->session->program(), *checkpoint).describe())
+      resumed.warnings.push_back(std::move(line));
+  });
+  self->ranks.run([&] {
+    restore(*self->session, *checkpoint);
+    self->session->refresh();
+  });
+  const runtime::Manifest &manifest = checkpoint->manifest();
+  self->steps = manifest.step;
+  self->rows = manifest.data.position;
+  resumed.checkpoint = checkpoint->path();
+  resumed.note = manifest.data.note;
+  return resumed;
+}
+
+std::vector<std::string> Trainer::parameterNames() const {
+  std::vector<std::string> names;
+  for (const PlacedState &placed : self->states)
+    if (format::isParameter(placed.state->role))
+      names.push_back(placed.state->name);
+  return names;
+}
+
+std::int64_t Trainer::stepsTaken() const { return self->steps; }
+
+std::int64_t Trainer::rowsTaken() const { return self->rows; }
+
+int Trainer::rank() const { return self->ranks.communicator().rank(); }
+
+int Trainer::replica() const { return self->session->coordinate(format::Axis::Data); }
+
+int Trainer::replicas() const { return self->session->program().mesh.data(); }
+
+std::int64_t Trainer::maxSplitRows() const {
+  return runtime::maxSplitRows(self->session->program());
+}
 
 } // namespace dtc

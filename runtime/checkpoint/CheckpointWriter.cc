@@ -145,15 +145,26 @@ void removeAllBut(std::int64_t keep, const fs::path &runFolder) {
   removeDrafts(runFolder);
 }
 
+fs::path moveInto(const fs::path &parent, const fs::path &checkpoint) {
+  createFolder(parent);
+  fs::path destination = parent / checkpoint.filename();
+  for (int copy = 2; isPresent(destination); ++copy)
+    destination.replace_extension(std::to_string(copy));
+  renamePath(checkpoint, destination);
+  syncFolder(checkpoint.parent_path());
+  return destination;
+}
+
 void publish(const fs::path &draft, Manifest &manifest, const format::RunT &run,
-             const fs::path &runFolder) {
+             const fs::path &runFolder, std::int64_t keep) {
   manifest.attachments = writeAttachments(draft / kAttachmentsFolder, run);
   writeManifest(manifest, draft);
+  abandonFrom(manifest.step, runFolder);
   renamePath(draft, checkpointPath(runFolder, manifest.step));
   syncFolder(runFolder / kCheckpointsFolder);
   syncFolder(runFolder);
-  if (run.checkpoint_keep > 0)
-    removeAllBut(run.checkpoint_keep, runFolder);
+  if (keep > 0)
+    removeAllBut(keep, runFolder);
 }
 
 } // namespace
@@ -165,8 +176,19 @@ void removeDrafts(const fs::path &runFolder) {
       fs::remove_all(entry.path(), ignored);
 }
 
-CheckpointWriter::CheckpointWriter(Session &session, fs::path runFolder, fs::path latest)
-    : session(session), runFolder(std::move(runFolder)), latest(std::move(latest)) {}
+std::vector<fs::path> abandonFrom(std::int64_t step, const fs::path &runFolder,
+                                  const fs::path &spared) {
+  std::error_code ignored;
+  std::vector<fs::path> abandoned;
+  for (const fs::path &checkpoint : listCheckpoints(runFolder))
+    if (stepOf(checkpoint) >= step && !fs::equivalent(checkpoint, spared, ignored))
+      abandoned.push_back(moveInto(runFolder / kAbandonedFolder, checkpoint));
+  return abandoned;
+}
+
+CheckpointWriter::CheckpointWriter(Session &session, fs::path runFolder, fs::path latest,
+                                   std::optional<std::int64_t> keep)
+    : session(session), runFolder(std::move(runFolder)), latest(std::move(latest)), keep(keep) {}
 
 void CheckpointWriter::begin(std::int64_t step, const DataPosition &data) {
   finish();
@@ -215,7 +237,7 @@ void CheckpointWriter::writeOrThrow(std::int64_t step, const DataPosition &data)
         if (!manifest)
           return;
         awaitFiles(draft, *manifest, stop);
-        publish(draft, *manifest, run, runFolder);
+        publish(draft, *manifest, run, runFolder, keep.value_or(run.checkpoint_keep));
       });
   outcome = task.get_future();
   thread = std::jthread(std::move(task));

@@ -3,6 +3,7 @@
 #include "runtime/checkpoint/Manifest.h"
 
 #include <future>
+#include <optional>
 #include <thread>
 
 namespace dtc::runtime {
@@ -17,8 +18,9 @@ class Session;
 /// name once every rank's is on disk.
 class CheckpointWriter {
 public:
-  /// `latest` is the checkpoint that the run starts from, if any.
-  CheckpointWriter(Session &session, std::filesystem::path runFolder, std::filesystem::path latest);
+  /// `latest` is the checkpoint that the run starts from, if any. `keep` overrides the job's count.
+  CheckpointWriter(Session &session, std::filesystem::path runFolder, std::filesystem::path latest,
+                   std::optional<std::int64_t> keep = std::nullopt);
 
   /// Waits for the checkpoint before, and begins the next. The state may change once this returns.
   void begin(std::int64_t step, const DataPosition &data);
@@ -34,6 +36,7 @@ private:
   Session &session;
   std::filesystem::path runFolder;
   std::filesystem::path latest;
+  std::optional<std::int64_t> keep;
   std::filesystem::path underWay;
   std::shared_future<void> outcome;
   /// Last, so that it is joined before the rest is destroyed.
@@ -42,5 +45,10 @@ private:
 
 /// Removes what interrupted saves have left in a run's folder.
 void removeDrafts(const std::filesystem::path &runFolder);
+
+/// Moves aside a run's checkpoints of `step` and later, but for `spared`. Returns their new paths.
+std::vector<std::filesystem::path> abandonFrom(std::int64_t step,
+                                               const std::filesystem::path &runFolder,
+                                               const std::filesystem::path &spared = {});
 
 } // namespace dtc::runtime

@@ -1,4 +1,4 @@
-#include "runtime/checkpoint/Export.h"
+#include "dtc/Export.h"
 
 #include "dtc/Error.h"
 #include "runtime/aoa/Aoa.h"
@@ -11,7 +11,8 @@
 
 namespace fs = std::filesystem;
 
-namespace dtc::runtime {
+namespace dtc {
+namespace runtime {
 namespace {
 
 constexpr const char *kWeightsName = "model.safetensors";
@@ -76,7 +77,7 @@ void checkOutsideCheckpoint(const fs::path &destination, const fs::path &checkpo
 }
 
 void checkAbsent(const fs::path &path) {
-  if (std::error_code ignored; fs::exists(fs::symlink_status(path, ignored)))
+  if (isPresent(path))
     throw InputError(std::format(
         "{}: already exists; export to another folder, or replace it with --force", path.string()));
 }
@@ -125,8 +126,14 @@ void writeWeights(const LazyTensors &tensors, const fs::path &path) {
 }
 
 } // namespace
+} // namespace runtime
 
 ExportResult exportModel(const ExportOptions &options) {
+  using namespace runtime;
+  if (options.destination.empty())
+    throw InputError("an export needs a folder to write to");
+  if (!isFloat(options.type))
+    throw InputError(std::format("an export holds floats, not {}", toString(options.type)));
   const fs::path folder = findCheckpoints(options.source).front();
   const Checkpoint checkpoint(folder);
   const bool isModel = options.state.empty();
@@ -151,4 +158,4 @@ ExportResult exportModel(const ExportOptions &options) {
   return {.checkpoint = folder, .weights = weights};
 }
 
-} // namespace dtc::runtime
+} // namespace dtc

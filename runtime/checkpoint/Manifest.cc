@@ -144,6 +144,17 @@ void checkVersionAndChecksum(const MappedFile &file, const JsonObject &fields) {
 
 std::string pieceFileOf(int rank) { return std::format("rank-{}.safetensors", rank); }
 
+void checkNote(const std::string &note) {
+  constexpr std::size_t kMaxMebibytes = 8;
+  if (note.size() > kMaxMebibytes << 20)
+    throw InputError(std::format("a checkpoint's note holds at most {} MiB", kMaxMebibytes));
+  try {
+    Json(note).dump();
+  } catch (const Json::type_error &) {
+    throw InputError("a checkpoint's note must be UTF-8 text");
+  }
+}
+
 void writeManifest(const Manifest &manifest, const std::filesystem::path &folder) {
   OrderedJson json = {{"format", kFormatName},
                       {"version", kCheckpointVersion},
@@ -156,6 +167,8 @@ void writeManifest(const Manifest &manifest, const std::filesystem::path &folder
                       {"job", manifest.job},
                       {"attachments", OrderedJson::array()},
                       {"tensors", OrderedJson::array()}};
+  if (!manifest.data.note.empty())
+    json["data"]["note"] = manifest.data.note;
   for (const SavedAttachment &attachment : manifest.attachments)
     json["attachments"].push_back({{"name", attachment.name}, {"xxh3", attachment.checksum}});
   for (const SavedTensor &tensor : manifest.tensors)
@@ -179,7 +192,8 @@ Manifest readManifest(const std::filesystem::path &folder) {
                     .ranks = fields.count("ranks"),
                     .data = {.position = data.count("position"),
                              .rowsPerEpoch = data.count("rows_per_epoch"),
-                             .fingerprint = data.string("fingerprint")},
+                             .fingerprint = data.string("fingerprint"),
+                             .note = data.contains("note") ? data.string("note") : ""},
                     .job = fields.string("job")};
   for (const Json &entry : fields.array("attachments")) {
     const JsonObject attachment(file, entry, "an attachment");

@@ -15,6 +15,7 @@ inline constexpr std::int64_t kCheckpointVersion = 1;
 inline constexpr std::string_view kManifestName = "manifest.json";
 /// Inside a run folder.
 inline constexpr std::string_view kCheckpointsFolder = "checkpoints";
+inline constexpr std::string_view kAbandonedFolder = "abandoned";
 /// Inside a checkpoint.
 inline constexpr std::string_view kAttachmentsFolder = "attachments";
 
@@ -51,6 +52,8 @@ struct DataPosition {
   std::int64_t position = 0;
   std::int64_t rowsPerEpoch = 0;
   std::string fingerprint;
+  /// From a caller that feeds its own batches, in place of the last two.
+  std::string note;
 };
 
 struct Manifest {
@@ -65,6 +68,9 @@ struct Manifest {
 
 /// Inside a checkpoint.
 std::string pieceFileOf(int rank);
+
+/// Throws InputError unless a manifest can hold it unchanged.
+void checkNote(const std::string &note);
 
 /// Writes the manifest and its own checksum into a checkpoint's folder.
 void writeManifest(const Manifest &manifest, const std::filesystem::path &folder);

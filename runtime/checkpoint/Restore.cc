@@ -8,8 +8,10 @@
 #include "runtime/state/Agreement.h"
 #include "runtime/state/LiveState.h"
 
+#include <algorithm>
 #include <format>
 #include <set>
+#include <sstream>
 
 namespace dtc::runtime {
 namespace {
@@ -46,8 +48,79 @@ std::string kindOf(const std::string &name) { return name.substr(name.rfind(':')
   throw InputError(message);
 }
 
-UnmatchedState match(const format::ProgramT &program, const Checkpoint &checkpoint,
-                     SavedByName unclaimed) {
+SavedByName byName(const Checkpoint &checkpoint) {
+  SavedByName saved;
+  for (const SavedTensor &tensor : checkpoint.manifest().tensors)
+    saved.emplace(tensor.name, &tensor);
+  return saved;
+}
+
+void restoreState(Session &session, const format::StateT &state, const Checkpoint &checkpoint,
+                  const SavedTensor &saved, bool keepsReplicas) {
+  const bool hasOwn =
+      keepsReplicas && state.per_replica && saved.replicas == session.program().mesh.data();
+  writePiece(session, state,
+             cast(hasOwn ? checkpoint.valueOf(saved, session.coordinate(format::Axis::Data))
+                         : checkpoint.commonValueOf(saved),
+                  toDType(state.type),
+                  std::format("{}: tensor '{}'", checkpoint.path().string(), saved.name)));
+}
+
+} // namespace
+
+std::unique_ptr<Checkpoint> openVerified(const std::filesystem::path &folder,
+                                         Communicator &communicator) {
+  std::unique_ptr<Checkpoint> checkpoint;
+  onEveryRank(communicator, [&] {
+    checkpoint = std::make_unique<Checkpoint>(folder);
+    verifyOwnShare(*checkpoint, communicator.rank(), communicator.size());
+  });
+  return checkpoint;
+}
+
+std::unique_ptr<Checkpoint>
+openFirstWhole(const std::function<std::vector<std::filesystem::path>()> &list,
+               Communicator &communicator, std::vector<std::string> &skipped) {
+  const std::string paths = onFirstRank(communicator, [&] {
+    std::string all;
+    for (const std::filesystem::path &path : list())
+      all += std::filesystem::absolute(path).string() + '\0';
+    return all;
+  });
+  if (paths.empty())
+    return nullptr;
+  std::string damage;
+  std::istringstream candidates(paths);
+  for (std::string path; std::getline(candidates, path, '\0');) {
+    try {
+      return openVerified(path, communicator);
+    } catch (const InputError &error) {
+      if (std::ranges::count(paths, '\0') == 1)
+        throw;
+      damage += std::format("\n  {}", error.what());
+      skipped.push_back(std::format("skipped {}: {}",
+                                    std::filesystem::path(path).filename().string(), error.what()));
+    }
+  }
+  throw InputError("no checkpoint is whole:" + damage);
+}
+
+std::vector<std::string> UnmatchedState::describe() const {
+  std::vector<std::string> lines;
+  const auto list = [&](std::string_view heading, const std::vector<std::string> &kinds) {
+    std::string names;
+    for (const std::string &kind : kinds)
+      names += (names.empty() ? "" : ", ") + kind;
+    if (!kinds.empty())
+      lines.push_back(std::format("state that {}: {}", heading, names));
+  };
+  list("starts afresh", fresh);
+  list("the job has no use for", dropped);
+  return lines;
+}
+
+UnmatchedState match(const format::ProgramT &program, const Checkpoint &checkpoint) {
+  SavedByName unclaimed = byName(checkpoint);
   std::vector<std::string> differences;
   std::set<std::string> fresh;
   std::set<std::string> dropped;
@@ -79,34 +152,9 @@ UnmatchedState match(const format::ProgramT &program, const Checkpoint &checkpoi
   return {.fresh = {fresh.begin(), fresh.end()}, .dropped = {dropped.begin(), dropped.end()}};
 }
 
-void restoreState(Session &session, const format::StateT &state, const Checkpoint &checkpoint,
-                  const SavedTensor &saved, bool keepsReplicas) {
-  const bool hasOwn =
-      keepsReplicas && state.per_replica && saved.replicas == session.program().mesh.data();
-  writePiece(session, state,
-             cast(hasOwn ? checkpoint.valueOf(saved, session.coordinate(format::Axis::Data))
-                         : checkpoint.commonValueOf(saved),
-                  toDType(state.type),
-                  std::format("{}: tensor '{}'", checkpoint.path().string(), saved.name)));
-}
-
-} // namespace
-
-std::unique_ptr<Checkpoint> openVerified(const std::filesystem::path &folder,
-                                         Communicator &communicator) {
-  std::unique_ptr<Checkpoint> checkpoint;
-  onEveryRank(communicator, [&] {
-    checkpoint = std::make_unique<Checkpoint>(folder);
-    verifyOwnShare(*checkpoint, communicator.rank(), communicator.size());
-  });
-  return checkpoint;
-}
-
 UnmatchedState restore(Session &session, const Checkpoint &checkpoint) {
-  SavedByName saved;
-  for (const SavedTensor &tensor : checkpoint.manifest().tensors)
-    saved.emplace(tensor.name, &tensor);
-  UnmatchedState unmatched = match(session.program(), checkpoint, saved);
+  const SavedByName saved = byName(checkpoint);
+  UnmatchedState unmatched = match(session.program(), checkpoint);
 
   // Fresh state, such as a mask, may be computed from the parameters, and must then be the same on
   // all replicas.

@@ -28,6 +28,8 @@ struct Message {
 /// Works on host memory. Any two ranks make the calls that concern them both in the same order,
 /// each from one thread. If they would finish when run one at a time, with no buffering, they
 /// finish here.
+///
+/// A wait throws Error if it times out, or if another rank has failed. No call may follow.
 class Communicator {
 public:
   virtual ~Communicator() = default;
@@ -40,6 +42,8 @@ public:
   virtual void broadcast(std::vector<std::byte> &bytes, int root = 0) = 0;
   /// Rank 0 gets each rank's bytes, in rank order; their lengths may differ. Others get nothing.
   virtual std::vector<std::vector<std::byte>> gather(std::span<const std::byte> bytes) = 0;
+  /// Every rank gets each rank's bytes, end to end in rank order. Their lengths are equal.
+  virtual std::vector<std::byte> allGather(std::span<const std::byte> bytes) = 0;
 
   // The caller picks each `ticket`, a small number from 0 that is free again once it has been
   // waited for. Until then the group and the data must stay, but not the lists that describe them.
@@ -68,16 +72,19 @@ public:
   virtual void waitUntil(std::string_view operation, const std::function<bool()> &isDone) = 0;
   /// How long any wait may last.
   virtual std::chrono::duration<double> timeout() const = 0;
+  /// Whether no message is under way. After a failure, some may be for ever.
   virtual bool isIdle() const = 0;
   /// The payload of all that was started so far. A collective counts as its busiest member's.
   virtual std::uint64_t bytesSent() const = 0;
 
-  /// Ends every rank at once, for a failure that the others cannot know of.
-  [[noreturn]] virtual void abort(int exitStatus) = 0;
+  /// Tells the others of a failure that they cannot know of, so that their waits throw.
+  virtual void fail(std::string_view cause) = 0;
+  /// Whether this rank has said so, or a wait has thrown.
+  virtual bool hasFailed() const = 0;
 };
 
 /// Keeps memory that messages under way may point into. They cannot be called back, nor awaited
-/// once a rank has failed, and the job is about to end.
+/// once a rank has failed.
 template <typename T>
 void abandon(std::unique_ptr<T> memory) {
   [[maybe_unused]] static T *volatile abandoned = nullptr;
@@ -91,9 +98,9 @@ inline constexpr std::chrono::duration<double> kDefaultTimeout = std::chrono::mi
 inline constexpr std::size_t kStallNoteBytes = 128;
 
 struct WaitOptions {
-  /// A wait in which nothing moves for this long ends the job.
+  /// A wait in which nothing moves for this long fails, on every rank that still answers.
   std::chrono::duration<double> timeout = kDefaultTimeout;
-  /// Reports that, on every rank that still answers. By default each writes to standard error.
+  /// Optional. It ends the job, which the wait would otherwise leave to whoever catches its Error.
   std::function<void(const std::string &message)> onTimeout;
   /// Optional. During a long wait it says for whom and in what, and at other times it is "".
   std::span<char> stallNote;
@@ -106,7 +113,9 @@ std::unique_ptr<Communicator> createMpiCommunicator(const WaitOptions &options =
 /// Whether this process is a rank that mpiexec or srun started.
 bool startedByLauncher();
 
-/// The launcher's ranks on this machine, or 1.
+/// The launcher's ranks, or 1.
+int launchedRankCount();
+/// Those on this machine.
 int localRankCount();
 /// This process's place among them.
 int localRank();

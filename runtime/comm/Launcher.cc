@@ -24,6 +24,16 @@ std::optional<int> numberIn(const char *variable) {
   return number;
 }
 
+/// It is 1 if no variable has one, or if there is no launcher.
+int firstCountIn(std::initializer_list<const char *> variables) {
+  if (!startedByLauncher())
+    return 1;
+  for (const char *variable : variables)
+    if (const int count = numberIn(variable).value_or(0); count > 0)
+      return count;
+  return 1;
+}
+
 int usableCores() {
   cpu_set_t allowed;
   std::int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
@@ -45,13 +55,12 @@ bool startedByLauncher() {
          numberIn("SLURM_STEP_NUM_TASKS") > 1;
 }
 
+int launchedRankCount() {
+  return firstCountIn({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"});
+}
+
 int localRankCount() {
-  if (!startedByLauncher())
-    return 1;
-  for (const char *variable : {"OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"})
-    if (const int count = numberIn(variable).value_or(0); count > 0)
-      return count;
-  return 1;
+  return firstCountIn({"OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"});
 }
 
 int localRank() {

@@ -18,8 +18,9 @@ inline constexpr int kGatherTag = 0;
 inline constexpr int kExchangeTag = 1;
 inline constexpr int kSparseTag = 2;
 inline constexpr int kRollCallTag = 3;
+inline constexpr int kFailureTag = 4;
 /// Each channel has two.
-inline constexpr int kFirstChannelTag = 4;
+inline constexpr int kFirstChannelTag = 5;
 
 /// Turns the status of an MPI call into an Error.
 inline void checkMpi(int status) {

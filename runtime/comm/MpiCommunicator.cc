@@ -2,46 +2,15 @@
 #include "runtime/comm/Communicator.h"
 #include "runtime/comm/SparseAllReduce.h"
 #include "runtime/comm/Waiter.h"
+#include "runtime/comm/World.h"
 
 #include <algorithm>
 #include <bit>
-#include <cstdio>
-#include <cstdlib>
 #include <deque>
 #include <utility>
 
 namespace dtc::runtime {
 namespace {
-
-bool isFinalized() {
-  int finalized = 0;
-  MPI_Finalized(&finalized);
-  return finalized != 0;
-}
-
-void initializeMpi() {
-  if (isFinalized())
-    throw Error("cannot join the other ranks: this process has already finalized MPI");
-  int initialized = 0;
-  MPI_Initialized(&initialized);
-  if (initialized != 0)
-    return;
-  int provided = 0;
-  checkMpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
-  std::atexit([] {
-    if (!isFinalized())
-      MPI_Finalize();
-  });
-}
-
-/// A copy of the world, so that dtc's messages never meet those of a program that embeds it.
-MPI_Comm joinWorld() {
-  initializeMpi();
-  MPI_Comm world = MPI_COMM_NULL;
-  checkMpi(MPI_Comm_dup(MPI_COMM_WORLD, &world));
-  checkMpi(MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN));
-  return world;
-}
 
 int ask(int (*query)(MPI_Comm, int *), MPI_Comm world) {
   int answer = 0;
@@ -81,11 +50,17 @@ struct Traffic {
   /// By ticket. They keep their buffers for the next step.
   std::deque<Operation> operations;
   std::vector<Operation *> posted;
+  /// Of a call that blocks, whose caller's memory may go if it throws.
+  std::vector<std::byte> message;
+  std::uint64_t length = 0;
+
+  std::span<std::byte> lengthBytes() { return std::as_writable_bytes(std::span(&length, 1)); }
 };
 
 class MpiCommunicator final : public Communicator {
 public:
-  explicit MpiCommunicator(const WaitOptions &options) : waiter(*this, world, options) {
+  explicit MpiCommunicator(const WaitOptions &options)
+      : world(joinWorld(options.timeout)), waiter(*this, world, options) {
     for (int index = 0; index < kChannels; ++index)
       traffic->channels.emplace_back(world, index, ranks);
   }
@@ -94,7 +69,7 @@ public:
   ~MpiCommunicator() override {
     if (!isIdle())
       abandon(std::move(traffic));
-    else if (!isFinalized())
+    else if (!isMpiFinalized())
       MPI_Comm_free(&world);
   }
 
@@ -111,26 +86,42 @@ public:
       checkMpi(MPI_Ibcast(data, count, MPI_BYTE, root, world, blocking.addCollective()));
       complete("a broadcast");
     };
-    std::uint64_t length = bytes.size();
-    forEachMessage(std::as_writable_bytes(std::span<std::uint64_t>(&length, 1)), spread);
-    bytes.resize(length);
-    forEachMessage(std::span(bytes), spread);
+    traffic->length = bytes.size();
+    forEachMessage(traffic->lengthBytes(), spread);
+    traffic->message = std::move(bytes);
+    traffic->message.resize(traffic->length);
+    forEachMessage(std::span(traffic->message), spread);
+    bytes = std::move(traffic->message);
   }
 
   std::vector<std::vector<std::byte>> gather(std::span<const std::byte> bytes) override {
-    std::uint64_t length = bytes.size();
-    const auto lengthBytes = std::as_writable_bytes(std::span(&length, 1));
+    std::vector<std::byte> &message = traffic->message;
+    message.assign(bytes.begin(), bytes.end());
     if (ownRank != 0) {
-      send(0, lengthBytes);
-      send(0, bytes);
+      traffic->length = message.size();
+      send(0, traffic->lengthBytes());
+      send(0, message);
       return {};
     }
-    std::vector<std::vector<std::byte>> all = {{bytes.begin(), bytes.end()}};
+    std::vector<std::vector<std::byte>> all = {message};
     for (int sender = 1; sender < ranks; ++sender) {
-      receive(sender, lengthBytes);
-      receive(sender, all.emplace_back(length));
+      receive(sender, traffic->lengthBytes());
+      message.resize(traffic->length);
+      receive(sender, message);
+      all.push_back(message);
     }
     return all;
+  }
+
+  std::vector<std::byte> allGather(std::span<const std::byte> bytes) override {
+    std::vector<std::byte> &message = traffic->message;
+    message.resize(bytes.size() * ranks);
+    std::ranges::copy(bytes, message.data() + (bytes.size() * ownRank));
+    checkMpi(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, message.data(),
+                            static_cast<int>(bytes.size()), MPI_BYTE, world,
+                            blocking.addCollective()));
+    complete("an all-gather of all ranks");
+    return message;
   }
 
   void startAllReduce(const Group &group, const Summands &values, Reduction reduction, int ticket,
@@ -187,16 +178,13 @@ public:
   std::chrono::duration<double> timeout() const override { return waiter.timeout(); }
 
   bool isIdle() const override {
-    return std::ranges::all_of(traffic->operations, &Operation::isDone);
+    return !waiter.hasFailed() && std::ranges::all_of(traffic->operations, &Operation::isDone);
   }
 
   std::uint64_t bytesSent() const override { return sent; }
 
-  [[noreturn]] void abort(int exitStatus) override {
-    std::fflush(nullptr);
-    MPI_Abort(world, exitStatus);
-    std::_Exit(exitStatus);
-  }
+  void fail(std::string_view cause) override { waiter.fail(cause); }
+  bool hasFailed() const override { return waiter.hasFailed(); }
 
 private:
   void send(int to, std::span<const std::byte> bytes) {
@@ -271,7 +259,7 @@ private:
                 [&] { return Stall{.operation = name, .peer = blocking.awaitedRank()}; });
   }
 
-  MPI_Comm world = joinWorld();
+  MPI_Comm world;
   int ownRank = ask(MPI_Comm_rank, world);
   int ranks = ask(MPI_Comm_size, world);
   Waiter waiter;

@@ -2,8 +2,6 @@
 
 #include "dtc/Error.h"
 
-#include <cstdio>
-#include <cstdlib>
 #include <thread>
 
 namespace dtc::runtime {
@@ -18,6 +16,9 @@ public:
   void broadcast(std::vector<std::byte> &bytes, int root) override {}
   std::vector<std::vector<std::byte>> gather(std::span<const std::byte> bytes) override {
     return {{bytes.begin(), bytes.end()}};
+  }
+  std::vector<std::byte> allGather(std::span<const std::byte> bytes) override {
+    return {bytes.begin(), bytes.end()};
   }
 
   void startAllReduce(const Group &group, const Summands &values, Reduction reduction, int ticket,
@@ -46,10 +47,8 @@ public:
   bool isIdle() const override { return true; }
   std::uint64_t bytesSent() const override { return 0; }
 
-  [[noreturn]] void abort(int exitStatus) override {
-    std::fflush(nullptr);
-    std::_Exit(exitStatus);
-  }
+  void fail(std::string_view cause) override {}
+  bool hasFailed() const override { return false; }
 };
 
 } // namespace

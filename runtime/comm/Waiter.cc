@@ -1,11 +1,12 @@
 #include "runtime/comm/Waiter.h"
 
+#include "dtc/Error.h"
 #include "runtime/comm/RollCall.h"
+#include "runtime/comm/World.h"
 
 #include <algorithm>
 #include <array>
 #include <format>
-#include <iostream>
 #include <string>
 #include <utility>
 
@@ -44,7 +45,16 @@ std::string blame(const std::vector<int> &silent) {
 
 } // namespace
 
+void Waiter::fail(std::string_view cause) {
+  if (!std::exchange(isFailed, true))
+    announceFailure(world, communicator.rank(), communicator.size(), cause);
+}
+
 void Waiter::nap(const Stall &stall) {
+  if (const std::optional<std::string> failure = findAnnouncedFailure(world)) {
+    isFailed = true;
+    throw Error(*failure);
+  }
   const Clock::time_point now = Clock::now();
   if (lastNap)
     stalled += std::min<Clock::duration>(now - *lastNap, kLongestNap);
@@ -64,23 +74,27 @@ void Waiter::endStall() {
     options.stallNote.front() = '\0';
 }
 
-/// It does not throw, since the messages under way point into the callers' memory.
-void Waiter::giveUp(const Stall &stall) const {
+void Waiter::giveUp(const Stall &stall) {
+  isFailed = true;
   std::array<char, kStallNoteBytes> awaited = {};
   describe(stall, awaited);
   const std::vector<int> silent = findSilentRanks(world, communicator.rank(), communicator.size());
-  // The launcher wakes a stopped rank to end it, which then finds that all the others have
-  // answered.
-  if (silent.empty() && stalled < options.timeout)
-    std::this_thread::sleep_for(kTimeToBeEnded);
+  if (!silent.empty())
+    noteLostRank();
   const std::string message =
       std::format("timed out after {} s: {}, while this rank was waiting {}",
                   options.timeout.count(), blame(silent), awaited.data());
-  if (options.onTimeout)
+  // A rank that comes late finds that all the others have answered.
+  const bool isLate = silent.empty() && stalled < options.timeout;
+  if (options.onTimeout) {
+    // The launcher wakes a stopped rank only to end it.
+    if (isLate)
+      std::this_thread::sleep_for(kTimeToBeEnded);
     options.onTimeout(message);
-  else
-    std::cerr << std::format("error: rank {}: {}\n", communicator.rank(), message);
-  communicator.abort(1);
+  }
+  throw Error(isLate
+                  ? std::format("another rank has timed out, after {} s", options.timeout.count())
+                  : message);
 }
 
 } // namespace dtc::runtime

@@ -21,13 +21,16 @@ struct Stall {
 };
 
 /// Every wait for another rank goes through here. It always offers the core to others, since the
-/// awaited rank may need it, naps once nothing has moved for a while, and at last ends the job.
+/// awaited rank may need it, naps once nothing has moved for a while, and at last throws Error.
 class Waiter {
 public:
   Waiter(Communicator &communicator, MPI_Comm world, WaitOptions options)
       : communicator(communicator), world(world), options(std::move(options)) {}
 
   std::chrono::duration<double> timeout() const { return options.timeout; }
+  bool hasFailed() const { return isFailed; }
+  /// Makes the other ranks' waits throw.
+  void fail(std::string_view cause);
 
   /// `advance` returns whether anything moved, and `describe` a Stall.
   template <typename IsDone, typename Advance, typename Describe>
@@ -52,11 +55,12 @@ private:
 
   void nap(const Stall &stall);
   void endStall();
-  [[noreturn]] void giveUp(const Stall &stall) const;
+  [[noreturn]] void giveUp(const Stall &stall);
 
   Communicator &communicator;
   MPI_Comm world;
   WaitOptions options;
+  bool isFailed = false;
   /// Both are of the present stall.
   std::optional<Clock::time_point> lastNap;
   std::chrono::duration<double> stalled{0};

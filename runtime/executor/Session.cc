@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <cstring>
 #include <format>
+#include <numeric>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -93,20 +95,23 @@ struct Session::Implementation {
     staging.resize(widestRow * program.micro_batch_size);
   }
 
-  ~Implementation() {
-    if (!communicator.isIdle())
-      abandon(std::move(device));
-  }
-
   int coordinate(format::Axis axis) const {
     return format::coordinateOf(program.mesh, communicator.rank(), axis);
   }
 
-  /// The rows of the batch that its micro-batch number `index` covers.
-  Slot microBatch(const BatchSource &batch, std::int64_t index) const {
-    const std::int64_t first = index * program.micro_batch_size;
-    return {.rows = std::clamp<std::int64_t>(batch.rows() - first, 0, program.micro_batch_size),
-            .firstRow = first};
+  /// Micro-batch number `index` of the `rows` rows from `start` on.
+  Slot microBatch(std::int64_t start, std::int64_t rows, std::int64_t index) const {
+    const std::int64_t before = index * program.micro_batch_size;
+    return {.rows = std::clamp<std::int64_t>(rows - before, 0, program.micro_batch_size),
+            .firstRow = start + before};
+  }
+
+  Slot ownMicroBatch(const BatchSource &batch, std::int64_t slot) const {
+    const int replica = coordinate(format::Axis::Data);
+    const std::span<const std::int64_t> split = batch.split();
+    if (split.empty())
+      return microBatch(0, batch.rows(), (slot * program.mesh.data()) + replica);
+    return microBatch(std::reduce(split.begin(), split.begin() + replica), split[replica], slot);
   }
 
   /// Reads and checks one input of a micro-batch. The result lasts until the next call.
@@ -126,8 +131,7 @@ struct Session::Implementation {
       throw InputError(std::format("the batch has {} rows, but the program takes at most {}",
                                    batch.rows(), program.batch_size));
     for (std::int64_t index = 0; index < program.slots; ++index) {
-      slots[index] =
-          microBatch(batch, (index * program.mesh.data()) + coordinate(format::Axis::Data));
+      slots[index] = ownMicroBatch(batch, index);
       for (const auto &input : stage.inputs)
         device->upload(input->slot_offsets[index], readRows(batch, *input, slots[index]));
     }
@@ -222,7 +226,16 @@ struct Session::Implementation {
     }
   }
 
-  /// On a full batch, the commands between one loop or branch and the next are always the same.
+  /// Whether it is full, and dealt out as the first full batch was.
+  bool isUsual(const BatchSource &batch) {
+    if (batch.rows() != program.batch_size)
+      return false;
+    if (!usualSplit)
+      usualSplit.emplace(batch.split().begin(), batch.split().end());
+    return std::ranges::equal(batch.split(), *usualSplit);
+  }
+
+  /// On a usual batch, the commands between one loop or branch and the next are always the same.
   void repeat(const Commands &commands) {
     const auto readsFlag = [](const auto &command) {
       return command->operation.type == Operation::Loop ||
@@ -280,7 +293,7 @@ struct Session::Implementation {
     // Replicas that are one rank each take part in the same collectives, and so count alike.
     if (communicator.size() == program.mesh.data())
       return bytes;
-    auto largest = static_cast<double>(bytes);
+    largest = static_cast<double>(bytes);
     communicator.startAllReduce(allRanks, {&largest, 1, DType::Float64}, Reduction::Max, 0);
     communicator.wait(0);
     return static_cast<std::uint64_t>(largest);
@@ -295,7 +308,7 @@ struct Session::Implementation {
     during("at", [&] {
       if (listener)
         runTimed(entry.commands, listener);
-      else if (batch.rows() == program.batch_size)
+      else if (isUsual(batch))
         repeat(entry.commands);
       else
         run(entry.commands);
@@ -326,11 +339,14 @@ struct Session::Implementation {
   /// Only during a timed step.
   CommandTimer *timer = nullptr;
   std::vector<Slot> slots;
+  std::optional<std::vector<std::int64_t>> usualSplit;
   std::vector<std::byte> staging;
   Outputs stepOutputs;
   Outputs evalOutputs;
   std::int64_t steps = 0;
   std::uint64_t bytesSent = 0;
+  /// Messages point into it, and may outlast their call.
+  double largest = 0;
   /// Whether the derived states lag behind the parameters.
   bool isStale = true;
 };
@@ -339,7 +355,10 @@ Session::Session(Program program, Communicator &communicator, int threads, const
     : implementation(
           std::make_unique<Implementation>(std::move(program), communicator, threads, cuda)) {}
 
-Session::~Session() = default;
+Session::~Session() {
+  if (!communicator().isIdle())
+    abandon(std::move(implementation));
+}
 
 void Session::startUp() {
   implementation->run(require(stage().startup, "startup"), "after");
@@ -370,7 +389,7 @@ void Session::checkAllRows(const BatchSource &batch) {
   for (std::int64_t index = 0; index * program().micro_batch_size < batch.rows(); ++index)
     for (const auto &stage : program().stages)
       for (const auto &input : stage->inputs)
-        implementation->readRows(batch, *input, implementation->microBatch(batch, index));
+        implementation->readRows(batch, *input, implementation->microBatch(0, batch.rows(), index));
 }
 
 void Session::writeState(const format::StateT &state, std::size_t offset,

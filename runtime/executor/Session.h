@@ -23,6 +23,8 @@ public:
   virtual ~BatchSource() = default;
   /// At most the program's batch size.
   virtual std::int64_t rows() const = 0;
+  /// Empty, unless the caller has dealt the rows out: then each replica has so many, in turn.
+  virtual std::span<const std::int64_t> split() const { return {}; }
   /// Writes one row of `input`, in the input's own element type.
   virtual void read(const format::InputT &input, std::int64_t row,
                     std::span<std::byte> destination) const = 0;

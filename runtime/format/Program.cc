@@ -44,11 +44,20 @@ bool holdsSomethingElse(const fs::path &path) {
 
 } // namespace
 
-Program::Program(std::shared_ptr<const format::ProgramT> contents) : shared(std::move(contents)) {}
+Program::Program(std::shared_ptr<const format::ProgramT> contents,
+                 std::shared_ptr<const TensorViews> weights)
+    : shared(std::move(contents)), weights(std::move(weights)) {}
 
 int Program::ranks() const { return format::rankCount(shared->mesh); }
 
 std::uint64_t Program::plannedBytes() const { return format::largestArenaBytes(*shared); }
+
+std::vector<std::string> Program::inputNames() const {
+  std::vector<std::string> names;
+  for (const format::InputT *input : format::inputsOf(*shared))
+    names.push_back(input->name);
+  return names;
+}
 
 Program Program::load(const fs::path &file) {
   const auto cannotRead = [&](const std::string &cause) {
@@ -71,6 +80,9 @@ Program Program::load(const fs::path &file) {
 }
 
 void Program::save(const fs::path &file) const {
+  if (weights)
+    throw InputError(file.string() + ": cannot write the program: its weights are in memory; give "
+                                     "them to the model as a file");
   // The rename below would replace a device or a pipe rather than write to it.
   std::error_code ignored;
   if (fs::exists(file, ignored) && !fs::is_regular_file(file, ignored))

@@ -19,9 +19,9 @@ void Checksum::update(std::span<const std::byte> bytes) {
   XXH3_64bits_update(state.get(), bytes.data(), bytes.size());
 }
 
-std::string Checksum::digest() const {
-  return std::format("{:016x}", XXH3_64bits_digest(state.get()));
-}
+std::uint64_t Checksum::value() const { return XXH3_64bits_digest(state.get()); }
+
+std::string Checksum::digest() const { return std::format("{:016x}", value()); }
 
 std::string checksumOf(std::span<const std::byte> bytes) {
   Checksum checksum;

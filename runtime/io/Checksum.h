@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -9,12 +10,13 @@ struct XXH3_state_s;
 
 namespace dtc::runtime {
 
-/// The 64-bit XXH3 of a stream, as 16 hexadecimal digits.
+/// The 64-bit XXH3 of a stream. A digest is that as 16 hexadecimal digits.
 class Checksum {
 public:
   Checksum();
 
   void update(std::span<const std::byte> bytes);
+  std::uint64_t value() const;
   std::string digest() const;
 
 private:

@@ -34,6 +34,11 @@ void writeAll(const Descriptor &file, std::span<const std::byte> bytes,
   }
 }
 
+bool isPresent(const std::filesystem::path &path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
 void createFolder(const std::filesystem::path &folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);

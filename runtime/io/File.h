@@ -36,6 +36,9 @@ private:
 void writeAll(const Descriptor &file, std::span<const std::byte> bytes,
               const std::filesystem::path &path);
 
+/// Whether anything has this name, if only a link that leads nowhere.
+bool isPresent(const std::filesystem::path &path);
+
 /// Creates it and its parents, where they are missing.
 void createFolder(const std::filesystem::path &folder);
 /// Makes a folder's entries survive a power cut.

@@ -75,11 +75,20 @@ void loadAsStored(Session &session) {
   }
 }
 
+void loadFromMemory(Session &session, const TensorViews &tensors) {
+  for (const auto &source : session.program().weights)
+    if (const format::StateT *state = findState(session.stage(), source->state))
+      load(session, *state, borrowed(tensors.at(source->tensor)),
+           std::format("the map of weights: tensor '{}'", source->tensor));
+}
+
 } // namespace
 
-void loadWeights(Session &session) {
+void loadWeights(Session &session, const TensorViews *inMemory) {
   onEveryRank(session.communicator(), [&] {
-    if (const auto &mapping = session.program().mapping)
+    if (inMemory != nullptr)
+      loadFromMemory(session, *inMemory);
+    else if (const auto &mapping = session.program().mapping)
       loadThroughAoa(session, *mapping);
     else
       loadAsStored(session);

@@ -3,7 +3,6 @@
 #include "dtc/Error.h"
 #include "runtime/checkpoint/Restore.h"
 #include "runtime/executor/Session.h"
-#include "runtime/state/Agreement.h"
 #include "runtime/state/Weights.h"
 
 #include <format>
@@ -34,46 +33,6 @@ std::map<std::string, std::string> valuesByKey(const std::string &job) {
   return values;
 }
 
-std::string join(const std::vector<std::string> &items, std::string_view separator) {
-  std::string text;
-  for (const std::string &item : items)
-    text.append(text.empty() ? "" : separator).append(item);
-  return text;
-}
-
-/// As rank 0 sees them, newest first.
-std::vector<fs::path> findCandidates(Communicator &communicator, const fs::path &runFolder,
-                                     const fs::path &named) {
-  std::istringstream list(onFirstRank(communicator, [&] {
-    std::string paths;
-    for (const fs::path &path : named.empty() ? listCheckpoints(runFolder) : findCheckpoints(named))
-      paths += fs::absolute(path).string() + '\0';
-    return paths;
-  }));
-  std::vector<fs::path> candidates;
-  for (std::string path; std::getline(list, path, '\0');)
-    candidates.emplace_back(path);
-  return candidates;
-}
-
-std::unique_ptr<Checkpoint> openFirstWhole(const std::vector<fs::path> &candidates,
-                                           Communicator &communicator,
-                                           std::vector<std::string> &notes) {
-  std::string damage;
-  for (const fs::path &candidate : candidates) {
-    try {
-      return openVerified(candidate, communicator);
-    } catch (const InputError &error) {
-      if (candidates.size() == 1)
-        throw;
-      damage += std::format("\n  {}", error.what());
-      notes.push_back(
-          std::format("warning: skipped {}: {}", candidate.filename().string(), error.what()));
-    }
-  }
-  throw InputError("no checkpoint is whole:" + damage);
-}
-
 void checkFits(const Checkpoint &checkpoint, const format::RunT &run, const DataPosition &data,
                const TrainingOptions &options) {
   const Manifest &saved = checkpoint.manifest();
@@ -84,6 +43,10 @@ void checkFits(const Checkpoint &checkpoint, const format::RunT &run, const Data
   if (options.resetsData ||
       (saved.data.rowsPerEpoch == data.rowsPerEpoch && saved.data.fingerprint == data.fingerprint))
     return;
+  if (saved.data.fingerprint.empty())
+    throw InputError(std::format("{}: was saved by a program that fed its own batches; add "
+                                 "--reset-data to start at the first row of the job's data",
+                                 checkpoint.path().string()));
   throw InputError(std::format(
       "{}: the data has changed since this checkpoint ({}); add --reset-data to start at its first "
       "row",
@@ -93,28 +56,27 @@ void checkFits(const Checkpoint &checkpoint, const format::RunT &run, const Data
           : std::format("from {} rows to {}", saved.data.rowsPerEpoch, data.rowsPerEpoch)));
 }
 
-Start resume(Session &session, const std::vector<fs::path> &candidates, const DataPosition &data,
-             const TrainingOptions &options) {
+/// `notes` has the checkpoints that were skipped.
+Start resume(Session &session, const Checkpoint &checkpoint, const DataPosition &data,
+             const TrainingOptions &options, std::vector<std::string> notes) {
   const format::RunT &run = *session.program().run;
-  std::vector<std::string> notes;
-  const auto checkpoint = openFirstWhole(candidates, session.communicator(), notes);
-  const Manifest &saved = checkpoint->manifest();
-  const UnmatchedState unmatched = restore(session, *checkpoint);
-  checkFits(*checkpoint, run, data, options);
+  const Manifest &saved = checkpoint.manifest();
+  const UnmatchedState unmatched = restore(session, checkpoint);
+  checkFits(checkpoint, run, data, options);
 
+  for (std::string &note : notes)
+    note.insert(0, "warning: ");
   notes.push_back(
-      std::format("resuming after step {} from {}", saved.step, checkpoint->path().string()));
+      std::format("resuming after step {} from {}", saved.step, checkpoint.path().string()));
   for (const std::string &difference : compareJobs(saved.job, run.job_yaml))
     notes.push_back("  " + difference);
-  if (!unmatched.fresh.empty())
-    notes.push_back("  state that starts afresh: " + join(unmatched.fresh, ", "));
-  if (!unmatched.dropped.empty())
-    notes.push_back("  state that the job has no use for: " + join(unmatched.dropped, ", "));
+  for (const std::string &line : unmatched.describe())
+    notes.push_back("  " + line);
   if (options.resetsData)
     notes.emplace_back("  the data starts at its first row");
   return {.step = saved.step,
           .position = options.resetsData ? 0 : saved.data.position,
-          .checkpoint = checkpoint->path(),
+          .checkpoint = checkpoint.path(),
           .notes = std::move(notes)};
 }
 
@@ -124,9 +86,13 @@ Start startSession(Session &session, const fs::path &runFolder, const DataPositi
                    const TrainingOptions &options) {
   Start start;
   if (options.resume) {
-    const auto candidates = findCandidates(session.communicator(), runFolder, *options.resume);
-    if (!candidates.empty())
-      return resume(session, candidates, data, options);
+    const fs::path &named = *options.resume;
+    const auto list = [&] {
+      return named.empty() ? listCheckpoints(runFolder) : findCheckpoints(named);
+    };
+    std::vector<std::string> skipped;
+    if (const auto checkpoint = openFirstWhole(list, session.communicator(), skipped))
+      return resume(session, *checkpoint, data, options, std::move(skipped));
     start.notes.emplace_back("there is no checkpoint yet, so the run starts at step 1");
   }
   loadWeights(session);

@@ -23,12 +23,6 @@ namespace {
 constexpr std::string_view kJobName = "job.yaml";
 constexpr std::string_view kMetricsName = "metrics.jsonl";
 constexpr std::string_view kSummaryName = "summary.json";
-constexpr std::string_view kAbandonedFolder = "abandoned";
-
-bool isPresent(const fs::path &path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
 
 bool holdsRun(const fs::path &folder) {
   std::error_code ignored;
@@ -55,16 +49,6 @@ bool takeLock(const Descriptor &file, bool isPatient) {
       return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
-}
-
-fs::path moveInto(const fs::path &parent, const fs::path &checkpoint) {
-  createFolder(parent);
-  fs::path destination = parent / checkpoint.filename();
-  for (int copy = 2; isPresent(destination); ++copy)
-    destination.replace_extension(std::to_string(copy));
-  renamePath(checkpoint, destination);
-  syncFolder(checkpoint.parent_path());
-  return destination;
 }
 
 } // namespace
@@ -119,10 +103,7 @@ std::vector<fs::path> RunFolder::rewind(std::string_view jobYaml, std::int64_t s
                                         const fs::path &checkpoint) const {
   std::error_code ignored;
   removeDrafts(folder);
-  std::vector<fs::path> abandoned;
-  for (const fs::path &other : listCheckpoints(folder))
-    if (stepOf(other) >= step && !fs::equivalent(other, checkpoint, ignored))
-      abandoned.push_back(moveInto(folder / kAbandonedFolder, other));
+  std::vector<fs::path> abandoned = abandonFrom(step, folder, checkpoint);
   dropLinesAfter(step, metricsPath());
   fs::remove(summaryPath(), ignored);
   writeFileAtomically(folder / kJobName, jobYaml);

@@ -1,7 +1,7 @@
 #include "tools/common/CommandLine.h"
 
 #include "dtc/Error.h"
-#include "runtime/checkpoint/Export.h"
+#include "dtc/Export.h"
 #include "runtime/comm/Communicator.h"
 #include "tools/common/Ranks.h"
 
@@ -97,8 +97,8 @@ void addCudaFlags(CLI::App &command, runtime::CudaOptions &options) {
       ->check(CLI::IsMember({"nccl", "mpi"}));
 }
 
-void runExport(const runtime::ExportOptions &options) {
-  const runtime::ExportResult result = runtime::exportModel(options);
+void runExport(const ExportOptions &options) {
+  const ExportResult result = exportModel(options);
   std::cerr << std::format("wrote {} from {}\n", result.weights.string(),
                            result.checkpoint.string());
 }
@@ -137,7 +137,7 @@ void addRunFlags(CLI::App &command, RunFlags &flags) {
 }
 
 void addExportCommand(CLI::App &app) {
-  const auto options = std::make_shared<runtime::ExportOptions>();
+  const auto options = std::make_shared<ExportOptions>();
   CLI::App &command = *app.add_subcommand("export", "Write a run's model as model.safetensors");
   command.add_option("RUN_OR_CHECKPOINT", options->source, "A run folder, or one checkpoint")
       ->type_name("")

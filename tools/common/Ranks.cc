@@ -90,10 +90,8 @@ void printError(const std::string &message) { std::cerr << std::format("error: {
 LaunchedRank findLaunchedRank() {
   if (!runtime::startedByLauncher())
     return {};
-  return {
-      .rank = firstNumberIn({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}).value_or(0),
-      .ranks =
-          firstNumberIn({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}).value_or(1)};
+  return {.rank = firstNumberIn({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}).value_or(0),
+          .ranks = runtime::launchedRankCount()};
 }
 
 void checkLaunchedRanks(std::int64_t data, std::int64_t tensor, std::int64_t pipeline) {

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace dtc {
@@ -31,8 +32,7 @@ struct CompileOptions {
   std::function<void(const std::string &)> onWarning;
   /// Where the program is to run. Compiling for CUDA needs no GPU.
   DeviceKind device = DeviceKind::Cpu;
-  /// MLIR pass plugins, which stay loaded. They find dtc's symbols in the executable, which must
-  /// export them.
+  /// MLIR pass plugins, which stay loaded.
   std::vector<std::filesystem::path> plugins;
   /// Those of one phase run in this order.
   std::vector<CustomPass> passes;
@@ -52,9 +52,13 @@ struct TrainingSettings {
   std::vector<std::string> frozen;
   /// These override the model's own splits, and later rules win.
   std::vector<SplitRule> split;
+
+  /// Reads YAML or JSON that has a job file's keys: `train`, `optimizer`, `parallel`, `strategy`,
+  /// and `frozen` and `split` under `model`.
+  static TrainingSettings parse(std::string_view text);
 };
 
-/// A program for dtc::Trainer.
+/// A program for dtc::Trainer. Every rank may compile its own.
 Program compile(const Model &model, const TrainingSettings &settings,
                 const CompileOptions &options = {});
 

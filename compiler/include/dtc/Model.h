@@ -51,8 +51,10 @@ public:
   /// `aoa` is a file of AOA statements to apply to them first.
   Model withWeights(const std::filesystem::path &source,
                     const std::filesystem::path &aoa = {}) const;
+  /// The same from tensors in memory, which are copied.
+  Model withWeights(const TensorViews &tensors) const;
 
-  /// For dtc's own use.
+  /// For dtc's own use, and no part of the API.
   explicit Model(compiler::ModelContents contents);
   const compiler::ModelContents &contents() const { return *shared; }
 
@@ -61,7 +63,16 @@ private:
 };
 
 /// Where an op was called. Errors, at any later stage, point there.
-using Caller = std::source_location;
+struct Caller {
+  /// It need only outlast the call.
+  std::string_view file;
+  unsigned line = 0;
+  unsigned column = 0;
+
+  static constexpr Caller current(std::source_location place = std::source_location::current()) {
+    return {.file = place.file_name(), .line = place.line(), .column = place.column()};
+  }
+};
 
 /// A tensor in a model that is being built. Its elements are Float32, Int64 or Bool.
 class Value {
@@ -127,7 +138,7 @@ public:
   };
 
   ModelBuilder();
-  /// For dtc's own use.
+  /// For dtc's own use, and no part of the API.
   explicit ModelBuilder(const compiler::Place &place);
   ModelBuilder(const ModelBuilder &) = delete;
   ModelBuilder &operator=(const ModelBuilder &) = delete;

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -52,6 +54,9 @@ struct TensorView {
   TensorView(std::span<const float> elements, Shape shape);
   TensorView(std::span<const std::int64_t> elements, Shape shape);
 };
+
+/// By name.
+using TensorViews = std::map<std::string, TensorView, std::less<>>;
 
 /// Row-major fp32 elements on the host.
 struct Tensor {

@@ -1,7 +1,7 @@
 // State under every mesh that the ranks at hand can form, in programs that have no commands.
+#include "dtc/Export.h"
 #include "dtc/Trainer.h"
 #include "runtime/checkpoint/CheckpointWriter.h"
-#include "runtime/checkpoint/Export.h"
 #include "runtime/checkpoint/Restore.h"
 #include "runtime/comm/Communicator.h"
 #include "runtime/executor/Session.h"

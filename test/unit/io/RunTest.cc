@@ -1,6 +1,6 @@
+#include "dtc/Export.h"
 #include "runtime/checkpoint/Checkpoint.h"
 #include "runtime/checkpoint/CheckpointWriter.h"
-#include "runtime/checkpoint/Export.h"
 #include "runtime/comm/Communicator.h"
 #include "runtime/executor/Session.h"
 #include "runtime/format/Stages.h"

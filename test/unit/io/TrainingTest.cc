@@ -1,5 +1,5 @@
 #include "runtime/training/Training.h"
-#include "runtime/checkpoint/Export.h"
+#include "dtc/Export.h"
 #include "runtime/comm/Communicator.h"
 #include "runtime/format/Mesh.h"
 #include "runtime/io/Json.h"

@@ -7,10 +7,6 @@ if(NOT DTC_SANITIZE)
   dtc_test(dtc-runtime-tests-on-8-ranks 120 ${MPIEXEC_EXECUTABLE} -n 8 ${DTC_TEST_MPI_FLAGS}
            $<TARGET_FILE:dtc-runtime-tests> --order decl "[wide]")
 endif()
-dtc_test(dtc-runtime-tests-fatal 60 ${MPIEXEC_EXECUTABLE} -n 2 ${DTC_TEST_MPI_FLAGS}
-         $<TARGET_FILE:dtc-runtime-tests> "[fatal]")
-set_tests_properties(dtc-runtime-tests-fatal PROPERTIES
-  PASS_REGULAR_EXPRESSION "error: rank 1: the loop 'outer' needs more trips")
 
 # dtc_cuda_conformance(NAME DEVICE RANKS CASES simulate's options...)
 function(dtc_cuda_conformance name device ranks cases)

@@ -142,13 +142,18 @@ TEST_CASE("ranks differ in their trips, and one with no rows skips its loop", "[
   CHECK(stepOn(trainer, {4}).loss == 4);
 }
 
-// CMakeLists.txt runs this on its own, and looks for the message.
-TEST_CASE("a loop past its limit on one rank ends them all", "[.fatal]") {
-  Script script(2);
+TEST_CASE("a loop past its limit on one rank throws on all", "[.mpi]") {
+  Script script(launchedRanks());
   script.step() = script.countPairs();
   Script::addSum(script.step(), kSumOfCounts);
   Trainer trainer = script.start();
-  stepOn(trainer, {1, 6});
+  const std::string cause = "the loop 'outer' needs more trips";
+  CHECK_FAILS(stepOn(trainer, {1, 6}), trainer.rank() == 1 ? cause : "rank 1 failed: " + cause);
+  CHECK_FAILS(stepOn(trainer, {1, 1}), "out of use after an earlier failure");
+  CHECK_FAILS(trainer.finish(), cause);
+
+  trainer = script.start();
+  CHECK(stepOn(trainer, {2, 5}).loss == 7);
 }
 
 /// Rows that all hold `x`.

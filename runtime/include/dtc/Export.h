@@ -1,3 +1,4 @@
+// What `dtc export` does: from a checkpoint to a model that other programs open.
 #pragma once
 
 #include "dtc/Tensor.h"
@@ -5,15 +6,16 @@
 #include <filesystem>
 #include <string>
 
-namespace dtc::runtime {
+namespace dtc {
 
 struct ExportOptions {
-  /// A run folder or a checkpoint.
+  /// A checkpoint, or a folder whose newest one is meant.
   std::filesystem::path source;
+  /// A folder, which is created if it is missing.
   std::filesystem::path destination;
   /// Of the floating-point tensors. Others keep theirs.
   DType type = DType::Float32;
-  /// Instead of the parameters, write each one's state "<parameter>:<state>" under its name.
+  /// Writes this state of each parameter, such as "moment1" or "ema", under the parameter's name.
   std::string state;
   /// A file of AOA statements, if any. A cast there wins over `type`.
   std::filesystem::path aoa;
@@ -22,11 +24,14 @@ struct ExportOptions {
 };
 
 struct ExportResult {
+  /// The one that was read.
   std::filesystem::path checkpoint;
+  /// The model.safetensors that was written.
   std::filesystem::path weights;
 };
 
-/// Writes model.safetensors, a chunk at a time, and the model's attachments beside it.
+/// Writes every parameter whole, and a Hugging Face model's config and tokenizer beside them. One
+/// process does it alone, and never holds a whole tensor. Bad input throws InputError.
 ExportResult exportModel(const ExportOptions &options);
 
-} // namespace dtc::runtime
+} // namespace dtc
