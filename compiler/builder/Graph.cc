@@ -155,9 +155,13 @@ train::StateOp Call::unmarkedParameter(const Value &value) const {
   return state;
 }
 
-Model Call::finish(mlir::ValueRange results) {
+void Call::checkOutermost(std::string_view refusal) const {
   if (graph.current != graph.outermost)
-    fail(std::format("a model cannot be finished inside {}", graph.current->description));
+    fail(std::format("{} inside {}", refusal, graph.current->description));
+}
+
+Model Call::finish(mlir::ValueRange results) {
+  checkOutermost("a model cannot be finished");
   mlir::IRMapping copies;
   mlir::OwningOpRef<mlir::ModuleOp> module =
       llvm::cast<mlir::ModuleOp>(graph.module.get()->clone(copies));

@@ -89,15 +89,26 @@ public:
     return append(state, graph.current).front();
   }
 
-  /// Adds an op that infers its results, and returns the first. MLIR's own builders would abort
-  /// where inference fails.
-  template <typename Op, unsigned Results = 1, typename... Arguments>
-  Value infer(const Arguments &...arguments) {
+  /// Adds an op that infers its results. MLIR's own builders would abort where inference fails.
+  template <typename Op, unsigned Results, typename... Arguments>
+  Values inferAll(const Arguments &...arguments) {
     const llvm::SmallVector<mlir::Type> unknown(Results, getNoneType());
     mlir::OperationState state(location, Op::getOperationName());
     Op::build(*this, state, mlir::TypeRange(unknown), arguments...);
     inferTypes(state);
-    return append(state, graph.current).front();
+    return append(state, graph.current);
+  }
+
+  /// Returns the first.
+  template <typename Op, unsigned Results = 1, typename... Arguments>
+  Value infer(const Arguments &...arguments) {
+    return inferAll<Op, Results>(arguments...).front();
+  }
+
+  /// Adds an op that has no result.
+  template <typename Op, typename... Arguments>
+  void addEffect(const Arguments &...arguments) {
+    addWithRegions<Op>({}, arguments...);
   }
 
   /// Gives `region` a block that takes `arguments`, and yields and returns what `build` does.
@@ -122,6 +133,8 @@ public:
     return addSymbol(name, type, state);
   }
 
+  /// Throws if a loop or a branch is being built.
+  void checkOutermost(std::string_view refusal) const;
   void name(const Value &value, const std::string &name);
   /// The declaration of a parameter that has no mark for tensor parallelism yet.
   train::StateOp unmarkedParameter(const Value &value) const;

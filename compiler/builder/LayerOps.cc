@@ -1,6 +1,9 @@
 #include "compiler/builder/Graph.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 #include <cmath>
+#include <limits>
 
 namespace dtc {
 
@@ -55,13 +58,22 @@ Value rotary(const Value &input, double base, Caller caller) {
                                      /*frequencies=*/mlir::ArrayAttr(), /*inverse=*/false);
 }
 
+Value rotary(const Value &input, const std::vector<double> &frequencies, Caller caller) {
+  Call call(input, caller);
+  return call.infer<train::RotaryOp>(call.use(input), /*base=*/mlir::FloatAttr(),
+                                     call.getF64ArrayAttr(frequencies), /*inverse=*/false);
+}
+
 Value attention(const Value &query, const Value &key, const Value &value,
                 const AttentionOptions &options, Caller caller) {
   Call call(query, caller);
   const Shape shape = query.shape();
   const auto headSize = static_cast<double>(shape.empty() ? 1 : shape.back());
+  std::optional<Value> mask = options.mask;
+  if (mask && mlir::getElementTypeOrSelf(call.use(*mask)).isInteger(1))
+    mask = select(*mask, {0.0, caller}, {-std::numeric_limits<double>::infinity(), caller});
   return call.infer<train::AttentionOp, /*Results=*/2>(
-      call.use(query), call.use(key), call.use(value), /*mask=*/mlir::Value(),
+      call.use(query), call.use(key), call.use(value), call.useIfAny(mask),
       options.scale.value_or(1 / std::sqrt(headSize)), options.causal, options.dropout,
       /*randomKey=*/mlir::Value());
 }

@@ -105,6 +105,42 @@ Value ModelBuilder::frozenParameter(const std::string &name, const Shape &shape,
   return declareState({*graph, caller}, train::Role::Frozen, name, shape, initializer);
 }
 
+Value ModelBuilder::batchNorm(const std::string &name, const Value &input,
+                              const BatchNormOptions &options, Caller caller) {
+  Call call(*graph, caller);
+  const mlir::Value normalized = call.use(input);
+  call.checkOutermost("batch norm cannot stand");
+  if (input.shape().size() < 2 || input.type() != DType::Float32)
+    call.fail(std::format("batch norm takes float32 with at least two axes, not {} of shape {}",
+                          toString(input.type()), toString(input.shape())));
+  if (!(options.momentum >= 0 && options.momentum <= 1 && options.epsilon > 0))
+    call.fail(std::format("batch norm needs a momentum from 0 to 1 and an epsilon above 0; got {} "
+                          "and {}",
+                          options.momentum, options.epsilon));
+
+  const Shape channels = {input.shape().back()};
+  const auto declare = [&](train::Role role, const char *part, const Shape &shape, double start) {
+    return call.use(declareState(call, role, name + part, shape, Filled{start}));
+  };
+  const mlir::Value weight = declare(train::Role::Parameter, ".weight", channels, 1);
+  const mlir::Value bias = declare(train::Role::Parameter, ".bias", channels, 0);
+  const llvm::SmallVector<mlir::Value> running = {
+      declare(train::Role::Statistic, ".running_mean", channels, 0),
+      declare(train::Role::Statistic, ".running_var", channels, 1)};
+  declare(train::Role::Statistic, ".num_batches_tracked", {}, 0);
+  const Values results = call.inferAll<train::BatchNormOp, /*Results=*/3>(
+      normalized, weight, bias, mlir::ValueRange(running), options.epsilon);
+
+  const auto track = [&](const char *part, double decay, const Value &term) {
+    call.addEffect<train::TrackOp>(name + part, decay, call.use(term));
+  };
+  const Operand momentum(options.momentum, caller);
+  track(".running_mean", 1 - options.momentum, momentum * results[1]);
+  track(".running_var", 1 - options.momentum, momentum * results[2]);
+  track(".num_batches_tracked", 1, call.number(1, DType::Float32));
+  return results.front();
+}
+
 Value ModelBuilder::constant(double value, DType type, Caller caller) {
   return Call(*graph, caller).number(value, type);
 }

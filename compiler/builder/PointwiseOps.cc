@@ -93,6 +93,9 @@ Value greaterOrEqual(const Operand &lhs, const Operand &rhs) {
 }
 
 Value logicalNot(const Value &input, Caller caller) { return unary<train::NotOp>(input, caller); }
+Value stopGradient(const Value &input, Caller caller) {
+  return unary<train::StopGradientOp>(input, caller);
+}
 Value abs(const Value &input, Caller caller) { return unary<train::AbsOp>(input, caller); }
 Value exp(const Value &input, Caller caller) { return unary<train::ExpOp>(input, caller); }
 Value log(const Value &input, Caller caller) { return unary<train::LogOp>(input, caller); }

@@ -29,15 +29,16 @@ using runtime::PlacedState;
 
 std::span<const std::byte> bytesOf(std::string_view text) { return std::as_bytes(std::span(text)); }
 
-/// Covers what ranks that each build and compile a model may differ in. Paths are left out, since
-/// each rank may have a copy of a file.
+/// Covers what ranks that each build and compile a model may differ in. Of a job it leaves out the
+/// text, whose paths may lead each rank to a copy of its own.
 std::uint64_t digestOf(const Program &program) {
   const format::ProgramT &contents = program.contents();
   runtime::Checksum checksum;
-  if (contents.run && !contents.run->data)
-    checksum.update(bytesOf(contents.run->job_yaml));
   for (const format::StateT *state : format::statesOf(contents))
     checksum.update(bytesOf(state->name + toString(state->whole_shape)));
+  if (!contents.run || contents.run->data)
+    return checksum.value();
+  checksum.update(bytesOf(contents.run->job_yaml));
   for (const auto &stage : contents.stages)
     for (const auto &constant : stage->constants)
       checksum.update(std::as_bytes(std::span(constant->bytes)));

@@ -43,7 +43,7 @@ public:
   void save(const std::filesystem::path &file) const;
 
   const std::vector<Declaration> &inputs() const;
-  /// Frozen ones included.
+  /// Frozen ones and running statistics included.
   const std::vector<Declaration> &parameters() const;
 
   /// This model, with every parameter starting from the tensor of its name in `source`: a
@@ -119,6 +119,12 @@ struct Elements {
 };
 using Initializer = std::variant<Filled, Normal, Uniform, Elements>;
 
+struct BatchNormOptions {
+  /// How far each micro-batch moves the running statistics toward its own.
+  double momentum = 0.1;
+  double epsilon = 1e-5;
+};
+
 /// Builds one model. A mistake, such as shapes that do not fit, throws InputError from the call
 /// that makes it, and building may go on. Use a builder and its values from one thread at a time.
 class ModelBuilder {
@@ -152,6 +158,12 @@ public:
   /// A parameter that is loaded, saved and exported, but never trained.
   Value frozenParameter(const std::string &name, const Shape &shape, const Initializer &initializer,
                         Caller caller = Caller::current());
+
+  /// Normalizes each channel, along the last axis, over the micro-batch, and in evaluation by its
+  /// running statistics. As in PyTorch, it declares `name`.weight, .bias, .running_mean,
+  /// .running_var and .num_batches_tracked. It cannot stand in a loop or a branch.
+  Value batchNorm(const std::string &name, const Value &input, const BatchNormOptions &options = {},
+                  Caller caller = Caller::current());
 
   Value constant(double value, DType type = DType::Float32, Caller caller = Caller::current());
   /// Copies the elements.
@@ -214,6 +226,8 @@ Value logicalNot(const Value &input, Caller caller = Caller::current());
 /// Two plain numbers give Float32.
 Value select(const Value &condition, const Operand &onTrue, const Operand &onFalse);
 Value cast(const Value &input, DType type, Caller caller = Caller::current());
+/// The input, which gets no gradient through this use.
+Value stopGradient(const Value &input, Caller caller = Caller::current());
 
 Value abs(const Value &input, Caller caller = Caller::current());
 Value exp(const Value &input, Caller caller = Caller::current());
@@ -272,6 +286,10 @@ struct AttentionOptions {
   /// By default 1 / sqrt(head size).
   std::optional<double> scale = std::nullopt;
   double dropout = 0;
+  /// [rows, heads, query positions, key positions], where any of the first three may be 1. A Bool
+  /// one says which keys are seen, and a Float32 one is added to the scaled scores. It must not
+  /// depend on a trained parameter. A query that sees no key gives zeros.
+  std::optional<Value> mask = std::nullopt;
 };
 
 Value linear(const Value &input, const Value &weight,
@@ -293,10 +311,53 @@ Value crossEntropy(const Value &logits, const Value &labels, Caller caller = Cal
 Value dropout(const Value &input, double rate, Caller caller = Caller::current());
 /// Llama's rotary position embedding of [rows, positions, heads, head size].
 Value rotary(const Value &input, double base = 10000, Caller caller = Caller::current());
+/// The same with the angle per position given for each of the head size / 2 pairs.
+Value rotary(const Value &input, const std::vector<double> &frequencies,
+             Caller caller = Caller::current());
 /// Operands and result are [rows, positions, heads, head size]. Keys and values may have fewer
 /// heads than queries.
 Value attention(const Value &query, const Value &key, const Value &value,
                 const AttentionOptions &options = {}, Caller caller = Caller::current());
+
+//===------------------------------------------------------------------------------------------===//
+// Windows that slide over [rows, 1 to 3 spatial axes, channels]. Channels come last.
+//===------------------------------------------------------------------------------------------===//
+
+/// One number for each spatial axis, or one for all. An empty list takes the default.
+using Sizes = std::vector<std::int64_t>;
+
+struct ConvolutionOptions {
+  /// By default 1.
+  Sizes stride = {};
+  /// Zeros before the input, and after it unless `endPadding` is given. By default none.
+  Sizes padding = {};
+  Sizes endPadding = {};
+  /// By default 1.
+  Sizes dilation = {};
+  /// The channels form this many equal runs, and each run of the result sees one of the input.
+  std::int64_t groups = 1;
+};
+
+/// As for a convolution, but the default stride is the window's size.
+struct PoolOptions {
+  Sizes stride = {};
+  Sizes padding = {};
+  Sizes endPadding = {};
+  Sizes dilation = {};
+  /// Whether a last window that overhangs the end counts too: PyTorch's `ceil_mode`.
+  bool ceil = false;
+};
+
+/// The weight is [out, in / groups, window...], as in PyTorch.
+Value convolution(const Value &input, const Value &weight,
+                  const std::optional<Value> &bias = std::nullopt,
+                  const ConvolutionOptions &options = {}, Caller caller = Caller::current());
+/// Padding is never the largest.
+Value maxPool(const Value &input, const Sizes &size, const PoolOptions &options = {},
+              Caller caller = Caller::current());
+/// `countsPadding` is PyTorch's `count_include_pad`. To pool over whole images, use `mean`.
+Value averagePool(const Value &input, const Sizes &size, const PoolOptions &options = {},
+                  bool countsPadding = true, Caller caller = Caller::current());
 
 //===------------------------------------------------------------------------------------------===//
 // Control flow that depends on data. A condition is one Bool scalar for the whole micro-batch.
