@@ -64,7 +64,7 @@ struct ShardingStrategy {
 };
 
 /// What PyTorch and Paddle call `fully_shard`: everything is split, over all replicas.
-inline ShardingStrategy fullyShard() { return {.stage = 3}; }
+inline ShardingStrategy fullyShard() { return {}; }
 
 enum class ScheduleMode : std::uint8_t { FThenB, OneFOneB, Interleaved, ZeroBubble };
 
