@@ -1,0 +1,110 @@
+"""Imports PyTorch modules.
+
+`export` traces the module. `translate` walks that graph, `lowering` takes each op to the rules in
+`ops`, and those compute on the values of `value`. `writer` prints the result.
+"""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from dtc._errors import InputError
+from dtc._torch import control, export, sites, weighting, writer
+from dtc._torch.states import States
+from dtc._torch.translate import Translator
+
+__all__ = ["ImportedModel", "from_torch"]
+
+
+class ImportedModel:
+    """What `from_torch` returns, and `dtc.compile` takes.
+
+    `text` is the model in dtc's dialect, and `weights` a copy of the module's, in fp32.
+    """
+
+    def __init__(self, text: str, states: States) -> None:
+        self.text = text
+        self._names = states.names
+        self.weights = {
+            name: state.tensor.detach().to("cpu", torch.float32, copy=True).contiguous()
+            for name, state in states.by_name.items()
+        }
+        self._dtypes = {name: states.entries[name].dtype for name in states.names}
+        self._fixed = {name: x for name, x in states.entries.items() if name not in states.names}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes model.mlir and weights.safetensors, for a job's `model.ir` and `model.weights`."""
+        folder = Path(folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "model.mlir").write_text(self.text)
+            safetensors.torch.save_file(self.weights, folder / "weights.safetensors")
+        except (OSError, safetensors.SafetensorError) as error:
+            raise InputError(f"cannot save the model in {folder}: {error}") from error
+
+    def state_dict(self, weights: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
+        """Trained weights as the module's `load_state_dict` takes them, tied ones under each name.
+
+        `weights` is the folder or file that `dtc export` wrote, or arrays by name.
+        """
+        if not isinstance(weights, Mapping):
+            path = Path(weights) / "model.safetensors" if Path(weights).is_dir() else Path(weights)
+            try:
+                weights = safetensors.torch.load_file(path)
+            except (OSError, safetensors.SafetensorError) as error:
+                raise InputError(f"cannot read {path}: {error}") from error
+        if missing := [name for name in self.weights if name not in weights]:
+            raise InputError(f"the weights lack {', '.join(missing)}")
+        return self._fixed | {
+            name: torch.as_tensor(weights[state]).to(self._dtypes[name])
+            for name, state in self._names.items()
+        }
+
+
+def from_torch(
+    module: torch.nn.Module,
+    example_inputs: Sequence[Any] | Mapping[str, Any],
+    *,
+    max_trips: int | None = None,
+) -> ImportedModel:
+    """Imports a module that returns a loss, in its present mode, for any batch size.
+
+    `example_inputs` are the arguments of one call, as a tuple or as a dict of keywords.
+    `max_trips` bounds each `torch.while_loop`. By default that is what a counter in the loop's
+    condition allows, or else 64. Raises InputError, which lists all that cannot be imported.
+    """
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(f"the module must be a torch.nn.Module, not a {type(module).__name__}")
+    if max_trips is not None and not (
+        isinstance(max_trips, int) and 1 <= max_trips <= control.MOST_TRIPS
+    ):
+        raise InputError(f"max_trips must be a whole number from 1 to {control.MOST_TRIPS}")
+    for name, tensor in module.state_dict().items():
+        if torch.nn.parameter.is_lazy(tensor) or getattr(tensor, "is_meta", False):
+            raise InputError(f"{name} has no values yet")
+
+    trace = export.trace(module, example_inputs)
+    states = States(module)
+    translator = Translator(trace, states, max_trips)
+    loss = translator.translate()
+    if translator.refusals:
+        raise InputError(sites.report(translator.refusals))
+    if clashes := states.by_name.keys() & trace.input_names:
+        raise InputError(f"{min(clashes)} names both an input and a weight; rename the argument")
+
+    weight = weighting.weigh(loss, translator.inputs)
+    if weight is weighting.Share.NONE:
+        warnings.warn(
+            "the loss is a sum over the rows, so it grows with micro_batch_size: "
+            "a step takes the mean of its micro-batches' losses",
+            stacklevel=2,
+        )
+    translator.finish([loss] if isinstance(weight, weighting.Share) else [loss, weight])
+    roles = states.roles(loss, {str(each.symbol) for each in translator.effects})
+    model = writer.Model(translator.inputs, roles, translator.body, translator.effects)
+    return ImportedModel(writer.write(model), states)
