@@ -24,7 +24,7 @@ std::string counted(std::int64_t count, std::string_view noun) {
 std::int64_t countParameters(const format::ProgramT &program) {
   std::int64_t count = 0;
   for (const format::StateT *state : format::statesOf(program))
-    if (format::isParameter(state->role) && state->role != format::Role::Statistic)
+    if (format::isParameter(state->role))
       count += elementCount(state->whole_shape);
   return count;
 }
