@@ -14,8 +14,7 @@ import safetensors.torch
 import torch
 
 from dtc._errors import InputError
-from dtc._torch import control, export, sites, weighting, writer
-from dtc._torch.states import States
+from dtc._torch import control, export, sites, states, weighting, writer
 from dtc._torch.translate import Translator
 
 __all__ = ["ImportedModel", "from_torch"]
@@ -27,15 +26,15 @@ class ImportedModel:
     `text` is the model in dtc's dialect, and `weights` a copy of the module's, in fp32.
     """
 
-    def __init__(self, text: str, states: States) -> None:
+    def __init__(self, text: str, held: states.States) -> None:
         self.text = text
-        self._names = states.names
+        self._names = held.names
         self.weights = {
             name: state.tensor.detach().to("cpu", torch.float32, copy=True).contiguous()
-            for name, state in states.by_name.items()
+            for name, state in held.by_name.items()
         }
-        self._dtypes = {name: states.entries[name].dtype for name in states.names}
-        self._fixed = {name: x for name, x in states.entries.items() if name not in states.names}
+        self._dtypes = {name: held.entries[name].dtype for name in held.names}
+        self._fixed = {name: x for name, x in held.entries.items() if name not in held.names}
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes model.mlir and weights.safetensors, for a job's `model.ir` and `model.weights`."""
@@ -84,27 +83,26 @@ def from_torch(
         isinstance(max_trips, int) and 1 <= max_trips <= control.MOST_TRIPS
     ):
         raise InputError(f"max_trips must be a whole number from 1 to {control.MOST_TRIPS}")
-    for name, tensor in module.state_dict().items():
-        if torch.nn.parameter.is_lazy(tensor) or getattr(tensor, "is_meta", False):
-            raise InputError(f"{name} has no values yet")
+    states.check(module)
 
     trace = export.trace(module, example_inputs)
-    states = States(module)
-    translator = Translator(trace, states, max_trips)
+    held = states.States(module)
+    translator = Translator(trace, held, max_trips)
     loss = translator.translate()
-    if translator.refusals:
-        raise InputError(sites.report(translator.refusals))
-    if clashes := states.by_name.keys() & trace.input_names:
+    if refusals := translator.refusals(loss):
+        raise InputError(sites.report(refusals))
+    if clashes := held.by_name.keys() & trace.input_names:
         raise InputError(f"{min(clashes)} names both an input and a weight; rename the argument")
 
-    weight = weighting.weigh(loss, translator.inputs)
-    if weight is weighting.Share.NONE:
+    weight = weighting.weigh(loss, translator.inputs, held.fixed_buffers(translator.tracked()))
+    if weighting.grows_with_rows(loss):
         warnings.warn(
             "the loss is a sum over the rows, so it grows with micro_batch_size: "
             "a step takes the mean of its micro-batches' losses",
             stacklevel=2,
         )
-    translator.finish([loss] if isinstance(weight, weighting.Share) else [loss, weight])
-    roles = states.roles(loss, {str(each.symbol) for each in translator.effects})
-    model = writer.Model(translator.inputs, roles, translator.body, translator.effects)
-    return ImportedModel(writer.write(model), states)
+    assembly = translator.assembly
+    assembly.finish([loss, weight] if weight else [loss])
+    roles = held.roles(loss, translator.tracked())
+    model = writer.Model(translator.inputs, roles, assembly.body, assembly.effects)
+    return ImportedModel(writer.write(model), held)

@@ -54,4 +54,4 @@ class Cell:
 def shares_memory(first: torch.Tensor, second: object) -> bool:
     if not isinstance(second, torch.Tensor):
         return False
-    return first.untyped_storage()._cdata == second.untyped_storage()._cdata
+    return first.untyped_storage() is second.untyped_storage()

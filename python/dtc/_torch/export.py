@@ -40,6 +40,11 @@ def own_name(path: str) -> str | None:
     return path.removeprefix(f"{_CHILD}.") if path.startswith(f"{_CHILD}.") else None
 
 
+def fake_mode_of(program: torch.export.ExportedProgram) -> Any:
+    """What made export's stand-ins for tensors, and knows their sizes."""
+    return program.graph.find_nodes(op="placeholder")[-1].meta["val"].fake_mode
+
+
 class _Call:
     """The example's arguments, of which the tensors are the inputs and the rest is fixed."""
 
@@ -134,8 +139,7 @@ def _restored(module: torch.nn.Module) -> Iterator[None]:
 
 def _check_rows_are_open(program: torch.export.ExportedProgram, fixed: list[Site]) -> None:
     """Export notes each question that Python asked about a size, and assumes the same answer."""
-    last_input = program.graph.find_nodes(op="placeholder")[-1].meta["val"]
-    for guard in last_input.fake_mode.shape_env.guards:
+    for guard in fake_mode_of(program).shape_env.guards:
         frame = guard.sloc.framework_loc
         is_frame = isinstance(frame, traceback.FrameSummary)
         site = sites.users_frame([(frame.filename, frame.lineno)] if is_frame else [])
@@ -146,7 +150,7 @@ def _check_rows_are_open(program: torch.export.ExportedProgram, fixed: list[Site
             raise InputError((site if site.file or not fixed else fixed[0]).prefix() + _FIXED_ROWS)
 
 
-def _explain(error: Exception) -> InputError:
+def _explain(error: Exception) -> str:
     # Dynamo tells the line within a loop or branch.
     site = sites.site_in_text(str(error))
     site = site if site.file else sites.site_in(traceback.extract_tb(error.__traceback__))
@@ -155,7 +159,7 @@ def _explain(error: Exception) -> InputError:
         reason = "Python reads a tensor's values here; use torch.where, torch.cond or while_loop"
     elif rows := re.search(r"\bs\d+\b", reason):
         reason += f" ({rows[0]} is the batch size, which has to stay open)"
-    return InputError(f"{site.prefix()}torch.export failed: {reason}")
+    return f"{site.prefix()}torch.export failed: {reason}"
 
 
 def trace(module: torch.nn.Module, example: object) -> Trace:
@@ -187,7 +191,7 @@ def trace(module: torch.nn.Module, example: object) -> Trace:
         torch.random.fork_rng(devices=[]),
         torch.inference_mode(False),
         torch.enable_grad(),
-        patches.around_export(),
+        patches.around_export(omissions),
         warnings.catch_warnings(action="ignore"),
         # On some errors export prints the whole graph.
         contextlib.redirect_stderr(io.StringIO()),
@@ -203,6 +207,6 @@ def trace(module: torch.nn.Module, example: object) -> Trace:
         except InputError:
             raise
         except Exception as error:
-            raise _explain(error) from error
+            raise InputError(sites.report(omissions) if omissions else _explain(error)) from error
     _check_rows_are_open(program, fixed)
     return Trace(program, list(call.inputs), omissions, reassigned)

@@ -97,6 +97,11 @@ class Node:
     def has_rows(self) -> bool:
         return self.shape[:1] == (ROWS,)
 
+    @property
+    def is_leaf(self) -> bool:
+        """Such a node belongs to no block."""
+        return self.op in ("constant", "read", "iota", "rows", "argument")
+
     def sources(self) -> list[Node]:
         return self.operands + [result for region in self.regions for result in region.results]
 

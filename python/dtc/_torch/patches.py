@@ -16,7 +16,14 @@ import torch._dynamo
 from torch._subclasses import FakeTensor
 from torch.fx.experimental.sym_node import SymNode
 
-from dtc._torch.sites import Refusal, Site, is_library, site_in
+from dtc._torch.sites import Refusal, Site, is_library, site_in, site_in_text
+
+# Dynamo's names for what the patches do not reach within a loop or branch.
+_LOST_IN_CONTROL_FLOW = {
+    "autograd_function_apply": ("autograd.Function", "it has a backward of its own"),
+    "_enter_inference_mode": ("inference_mode", "within a loop or branch, use no_grad"),
+    "_get_data_attr": ("Tensor.data", "within a loop or branch, use detach"),
+}
 
 
 def _omit(omissions: list[Refusal], what: str, reason: str) -> None:
@@ -56,6 +63,25 @@ def _inference_as_no_grad() -> Any:
         torch.set_grad_enabled(self.tracked_gradients)
 
     return mock.patch.multiple(torch.inference_mode, __enter__=enter, __exit__=leave)
+
+
+@contextlib.contextmanager
+def _without_layer_drop() -> Iterator[None]:
+    """Transformers asks `if torch.rand([]) < rate` even where the rate is 0."""
+    draws: list[torch.Tensor] = []
+    rand, less = torch.rand, FakeTensor.__lt__
+
+    def noted(*sizes: Any, **options: Any) -> torch.Tensor:
+        draws.append(rand(*sizes, **options))
+        return draws[-1]
+
+    def compare(x: Any, other: Any) -> Any:
+        is_draw = x.dim() == 0 and any(x is draw for draw in draws)
+        never = is_draw and isinstance(other, (int, float)) and other <= 0
+        return False if never else less(x, other)
+
+    with mock.patch.object(torch, "rand", noted), mock.patch.object(FakeTensor, "__lt__", compare):
+        yield
 
 
 def on_fixing_rows(react: Callable[[], None]) -> Any:
@@ -108,13 +134,21 @@ def around_forward(module: torch.nn.Module, omissions: list[Refusal]) -> Iterato
     def register_hook(*_: object) -> None:
         _omit(omissions, "Tensor.register_hook", "dtc runs no Python in the backward pass")
 
+    differentiate = torch.autograd.grad
+
+    def grad(*arguments: Any, **options: Any) -> object:
+        _omit(omissions, "torch.autograd.grad", "a model cannot take gradients itself")
+        return differentiate(*arguments, **options)
+
     omissions += _gradient_hooks(module)
     with (
         _autograd_functions(omissions),
         _inference_as_no_grad(),
         _with_open_len(module),
+        _without_layer_drop(),
         mock.patch.object(FakeTensor, "data", property(lambda x: x.detach(), assign_data)),
         mock.patch.object(FakeTensor, "register_hook", register_hook),
+        mock.patch.object(torch.autograd, "grad", grad),
         mock.patch.object(torch.backends.mha, "_is_fastpath_enabled", False),
         # It reads the mask's values, only to choose a faster kernel.
         mock.patch.object(
@@ -125,7 +159,7 @@ def around_forward(module: torch.nn.Module, omissions: list[Refusal]) -> Iterato
 
 
 @contextlib.contextmanager
-def around_export() -> Iterator[None]:
+def around_export(omissions: list[Refusal]) -> Iterator[None]:
     def users_frame(_: object, stack: traceback.StackSummary) -> traceback.StackSummary:
         """Export would keep only the frames of functions named forward."""
         site = site_in(stack)
@@ -135,6 +169,10 @@ def around_export() -> Iterator[None]:
         """Dynamo knows the lines within a loop or branch, and an interpreter hands them on."""
 
         def run(*arguments: object) -> object:
+            for node in body.graph.nodes:
+                if lost := _LOST_IN_CONTROL_FLOW.get(getattr(node.target, "__name__", "")):
+                    site = site_in_text(node.meta.get("stack_trace", ""))
+                    omissions.append(Refusal(lost[0], site, lost[1]))
             with torch.fx.traceback.preserve_node_meta():
                 return torch.fx.Interpreter(body).run(*arguments)
 

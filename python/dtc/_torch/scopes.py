@@ -27,7 +27,7 @@ class Scopes:
         site = site_in_text(node.meta.get("stack_trace") or "")
         scope = next(reversed(self._modules_of(node)), outer.scope)
         # The root has no name, and a pipeline needs layers to cut between.
-        if parameter and not scope:
+        if parameter and not scope and isinstance(node.target, torch._ops.OpOverload):
             scope = parameter.rpartition(".")[0] or parameter
         return replace(site if site.file else outer, scope=scope)
 

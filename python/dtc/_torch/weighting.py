@@ -1,45 +1,51 @@
 """Finds what a loss is the mean over, so that micro-batches add up to the whole batch's loss."""
 
-import enum
 from collections.abc import Hashable
+from dataclasses import replace
+
+import torch
 
 from dtc._torch import ir
-from dtc._torch.ir import Node
+from dtc._torch.ir import Element, Node
 from dtc._torch.ops.losses import IGNORED_LABEL
 from dtc._torch.value import Value, compare, where
 
-
-class Share(enum.Enum):
-    ROWS = enum.auto()
-    # A sum over the rows, which no weight can turn into a mean.
-    NONE = enum.auto()
-
-
-def _is_of_inputs(node: Node, inputs: list[Node]) -> bool:
-    return all(
-        each.op not in ("dropout", "attention", "batch_norm")
-        and (each.op != "read" or each in inputs)
-        for each in ir.reach([node])
-    )
+_REARRANGING = ("neg", "cast", "reshape", "transpose", "broadcast")
 
 
 def _has_rows_behind(node: Node) -> bool:
     return any(each.has_rows or each.op == "rows" for each in ir.reach([node]))
 
 
+def _is_sum(node: Node) -> bool:
+    return node.op == "reduce" and str(node.syntax).startswith("sum")
+
+
+def _terms(total: Node) -> list[Node]:
+    """The parts of a weighted sum that depend on the batch."""
+    terms, pending, seen = [], [total], set()
+    while pending:
+        node = pending.pop()
+        if node in seen or not _has_rows_behind(node):
+            continue
+        seen.add(node)
+        varying = [operand for operand in node.operands if _has_rows_behind(operand)]
+        is_linear = (
+            node.op in ("add", "sub", "concat", "mean", *_REARRANGING)
+            or _is_sum(node)
+            or (node.op == "mul" and len(varying) == 1)
+            or (node.op == "div" and varying == node.operands[:1])
+        )
+        if is_linear and not any(operand.has_rows for operand in varying):
+            pending += varying
+        else:
+            terms.append(node)
+    return terms
+
+
 def _sums_rows(node: Node) -> bool:
     """Whether the batch's value is the sum of its micro-batches'."""
-    if node.op == "reduce" and node.operands[0].has_rows:
-        return str(node.syntax).startswith("sum")
-    if node.op in ("add", "sub"):
-        return all(map(_sums_rows, node.operands))
-    varying = [operand for operand in node.operands if _has_rows_behind(operand)]
-    linear = node.op in ("cast", "reshape", "neg", "mul", "mean") or (
-        node.op == "reduce" and str(node.syntax).startswith("sum")
-    )
-    if node.op == "mean" and node.operands[0].has_rows:
-        return False
-    return node.op == "rows" or (linear and len(varying) == 1 and _sums_rows(varying[0]))
+    return all(term.op == "rows" or _is_sum(term) for term in _terms(node))
 
 
 def _unguarded(count: Node) -> Node:
@@ -54,64 +60,74 @@ def _unguarded(count: Node) -> Node:
             return count
 
 
-def _signature(node: Node, known: dict[Node, int], table: dict[Hashable, int]) -> int:
-    """Equal for nodes that compute the same in the same way."""
-    if node not in known:
-        data = None if node.data is None else node.data.numpy().tobytes()
-        operands = tuple(_signature(each, known, table) for each in node.operands)
-        plain = not (node.regions or node.op in ("result", "argument"))
-        key = (node.op, node.syntax, node.symbol, node.shape, data, operands) if plain else node
-        known[node] = table.setdefault(key, len(table))
-    return known[node]
+def _factors(node: Node) -> list[Node]:
+    """What makes the node 0 where it is 0, such as a mask."""
+    if node.op == "mul" or node.op in _REARRANGING or _is_sum(node):
+        return [factor for operand in node.operands for factor in _factors(operand)]
+    if node.op == "select" and ir.number_in(node.operands[2]) == 0:
+        return _factors(node.operands[0])
+    return [node] if node.has_rows else []
 
 
-def _terms(loss: Node) -> list[Node]:
-    """The parts of a weighted sum that depend on the batch."""
-    terms, pending, seen = [], [loss], set()
-    while pending:
-        node = pending.pop()
-        if node in seen or not _has_rows_behind(node):
-            continue
-        seen.add(node)
-        varying = [operand for operand in node.operands if _has_rows_behind(operand)]
-        linear = (
-            node.op in ("add", "sub", "neg", "reshape", "concat", "mean")
-            or (node.op == "reduce" and str(node.syntax).startswith("sum"))
-            or (node.op == "mul" and len(varying) == 1)
-            or (node.op == "div" and varying == node.operands[:1])
+class _Counts:
+    """What terms are divided by, as functions of the inputs alone."""
+
+    def __init__(self, inputs: list[Node], fixed: dict[Node, torch.Tensor]) -> None:
+        self.sources = {read: read for read in inputs}
+        self.sources |= {read: ir.constant(data) for read, data in fixed.items()}
+        self.rebuilt = dict(self.sources)
+        self.by_form: dict[Hashable, Node] = {}
+
+    def of_inputs(self, node: Node) -> Node | None:
+        """The same value without states, as one node for all that compute it in the same way."""
+        behind = ir.reach([node]) - self.sources.keys()
+        if any(each.op in ("read", "result", "dropout") for each in behind):
+            return None
+        return self._rebuild(node)
+
+    def _rebuild(self, node: Node) -> Node:
+        if node not in self.rebuilt:
+            operands = list(map(self._rebuild, node.operands))
+            data = None if node.data is None else node.data.numpy().tobytes()
+            form = (node.op, node.syntax, node.shape, node.element, data, *operands)
+            copy = replace(node, operands=operands, site=None, name=None)
+            self.rebuilt[node] = self.by_form.setdefault(form, copy)
+        return self.rebuilt[node]
+
+    def of_term(self, term: Node) -> Node | None:
+        if term.op == "cross_entropy":
+            counted = compare("ne", Value.of(term.operands[1]), IGNORED_LABEL)
+            return self.of_inputs(counted.reduce("sum", counted.labels).tensor)
+        if term.op != "div" or term.shape:
+            return None
+        total, divisor = term.operands
+        count = _unguarded(divisor)
+        if not (_sums_rows(total) and _sums_rows(count)):
+            return None
+        # A micro-batch may weigh nothing only if it then has nothing to add.
+        masks = set(map(self.of_inputs, _factors(total))) & set(
+            map(self.of_inputs, _factors(count))
         )
-        if linear and not any(operand.has_rows for operand in varying):
-            pending += varying
-        else:
-            terms.append(node)
-    return terms
+        return self.of_inputs(ir.cast(count, Element.FLOAT) if masks - {None} else divisor)
 
 
-def _count_of(term: Node, inputs: list[Node]) -> Node | Share:
-    if term.op == "cross_entropy" and _is_of_inputs(term.operands[1], inputs):
-        labels = Value.of(term.operands[1])
-        return compare("ne", labels, IGNORED_LABEL).reduce("sum", labels.labels).tensor
-    if term.op == "div" and not term.shape:
-        count = _unguarded(term.operands[1])
-        if _sums_rows(term.operands[0]) and _sums_rows(count) and _is_of_inputs(count, inputs):
-            return ir.cast(count, ir.Element.FLOAT)
-    return Share.NONE if _sums_rows(term) else Share.ROWS
+def weigh(loss: Node, inputs: list[Node], fixed: dict[Node, torch.Tensor]) -> Node | None:
+    """The count that all terms of the loss are divided by, if there is one.
 
-
-def weigh(loss: Node, inputs: list[Node]) -> Node | Share:
-    """The count that all terms of the loss are divided by, if there is one."""
+    `fixed` has the values of the buffers that never change, such as the weights of classes.
+    """
     terms = _terms(loss)
-    counts = [_count_of(term, inputs) for term in terms]
-    if Share.NONE in counts:
-        return Share.NONE
-    known: dict[Node, int] = {}
-    table: dict[Hashable, int] = {}
-    kinds = {each if isinstance(each, Share) else _signature(each, known, table) for each in counts}
-    if len(kinds) != 1 or isinstance(counts[0], Share):
-        return Share.ROWS
+    counts = set(map(_Counts(inputs, fixed).of_term, terms))
+    count = counts.pop() if len(counts) == 1 else None
+    if count is None:
+        return None
     # A micro-batch of weight 0 still needs a finite gradient.
     for term in terms:
         if term.op == "div":
             divisor = Value.of(term.operands[1])
             term.operands[1] = where(compare("eq", divisor, 0), 1, divisor).tensor
-    return counts[0]
+    return Value.of(count).apply("abs").tensor
+
+
+def grows_with_rows(loss: Node) -> bool:
+    return any(map(_is_sum, _terms(loss)))

@@ -9,8 +9,6 @@ from dtc._torch import ir
 from dtc._torch.ir import ROWS, Block, Element, Node
 
 _ELEMENTS = {Element.BOOL: "i1", Element.INT: "i64", Element.FLOAT: "f32"}
-# These ops spell only one type.
-_LEAVES = ("read", "iota", "rows")
 # Larger constants are written in hexadecimal.
 _MAX_READABLE = 16
 
@@ -79,9 +77,8 @@ class _Writer:
         if node.op == "result":
             return f"{self.name(node.operands[0])}#{node.operands[0].outputs.index(node)}"
         if node not in self.names:
-            self.names[node] = (
-                self.leaf(node) if node.op in (*_LEAVES, "constant") else self.fresh()
-            )
+            is_hoisted = node.is_leaf and node.op != "argument"
+            self.names[node] = self.leaf(node) if is_hoisted else self.fresh()
         return self.names[node]
 
     def fresh(self) -> str:
