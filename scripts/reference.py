@@ -164,11 +164,17 @@ def syntax(records: Records, name: str, op: Record) -> str:
         words = {"attr-dict": "", "operands": values(known), "(": "⟨", ")?": "⟩"}
         return words.get(word, match["literal"] or (match["custom"] or "").upper())
 
+    # Clauses that may come in any order are shown as optional ones.
+    form = re.sub(
+        r"oilist\((.*?)\)",
+        lambda match: f"({match[1].replace('|', ')? (')})?",
+        op["assemblyFormat"],
+    )
     element = (
         r"`(?P<literal>[^`]+)`|\$(?P<variable>\w+)\^?|attr-dict|operands|\(|\)\?"
         r"|(?:custom<(?P<custom>\w+)>|functional-type|type)\((?:[^()]|\([^()]*\))*\)"
     )
-    text = " ".join(filter(None, map(spell, re.finditer(element, op["assemblyFormat"]))))
+    text = " ".join(filter(None, map(spell, re.finditer(element, form))))
     text = re.sub(r"(?<=[(\[⟨]) | (?=[,)\]⟩])", "", text)
     line = f"{values(results)} = {name} {text}".removeprefix(" = ")
     return f"```text\n{textwrap.fill(line, 100, subsequent_indent='    ')}\n```"
