@@ -14,6 +14,7 @@
 #include "runtime/state/Weights.h"
 
 #include <algorithm>
+#include <exception>
 #include <format>
 #include <optional>
 
@@ -139,14 +140,21 @@ struct Trainer::Implementation {
       agree(Call::Read, "tensors to read", [&] { return std::hash<std::string>()(name()); });
   }
 
-  /// Every rank reads all of it, so a value that does not fit a cast is refused by all.
   void readAll(const LazyTensor &tensor, std::span<std::byte> bytes) {
-    ranks.run([&] { session->refresh(); });
-    ranks.runAgreed([&] {
-      stream(tensor, [next = bytes.begin()](std::span<std::byte> chunk) mutable {
-        next = std::ranges::copy(chunk, next).out;
-      });
+    std::exception_ptr refusal;
+    ranks.run([&] {
+      session->refresh();
+      try {
+        stream(tensor, [next = bytes.begin()](std::span<std::byte> chunk) mutable {
+          next = std::ranges::copy(chunk, next).out;
+        });
+      } catch (const InputError &) {
+        // Every rank reads every value, so all stop at the one that does not fit a cast.
+        refusal = std::current_exception();
+      }
     });
+    if (refusal)
+      std::rethrow_exception(refusal);
   }
 
   Tensor read(const std::function<const PlacedState &()> &find) {

@@ -15,8 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A longer gap between naps means that the whole job was suspended, which is no rank's fault.
-constexpr auto kLongestNap = 500ms;
 constexpr auto kTimeToBeEnded = 10s;
 constexpr std::size_t kMaxRanksNamed = 8;
 

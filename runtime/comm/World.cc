@@ -5,6 +5,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <format>
@@ -21,14 +22,15 @@ constexpr Seconds kTimeToFollow = 5s;
 
 std::atomic<bool> isRankLost = false;
 
-/// It counts naps and reads no clock, so the time for which a job is suspended does not count.
 bool completes(MPI_Request &request, Seconds limit) {
-  constexpr Seconds kNap = 200us;
+  using Clock = std::chrono::steady_clock;
   int isDone = 0;
-  for (Seconds waited{0}; waited < limit; waited += kNap) {
+  for (Seconds waited{0}; waited < limit;) {
+    const Clock::time_point start = Clock::now();
     if (MPI_Test(&request, &isDone, MPI_STATUS_IGNORE) != MPI_SUCCESS || isDone != 0)
       break;
-    std::this_thread::sleep_for(kNap);
+    std::this_thread::sleep_for(200us);
+    waited += std::min<Seconds>(Clock::now() - start, kLongestNap);
   }
   return isDone != 0;
 }

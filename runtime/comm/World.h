@@ -7,6 +7,9 @@
 
 namespace dtc::runtime {
 
+/// A longer gap between naps means that the whole job was suspended, which is no rank's fault.
+inline constexpr std::chrono::milliseconds kLongestNap{500};
+
 /// A copy of the world, so that dtc's messages never meet those of a program that embeds it. MPI is
 /// initialized if the process has not done so, and is then finalized at exit.
 MPI_Comm joinWorld(std::chrono::duration<double> timeout);
