@@ -9,7 +9,7 @@
 
 #include <cmath>
 #include <cstring>
-#include <format>
+#include <iomanip>
 #include <iostream>
 #include <map>
 #include <numeric>
@@ -62,7 +62,7 @@ dtc::TrainingSettings settingsFor(const std::string &layout) {
       {"tensor2-data2", {.parallel = {.data = 2, .tensor = 2}}},
       {"tensor2-pipeline2", {.parallel = {.tensor = 2, .pipeline = 2}}}};
   if (!layouts.contains(layout))
-    throw dtc::InputError(std::format("there is no layout '{}'", layout));
+    throw dtc::InputError("there is no layout '" + layout + "'");
   dtc::TrainingSettings settings = layouts.at(layout);
   settings.train = {.batchSize = kBatchSize};
   settings.optimizer = {.name = dtc::Optimizer::Sgd, .learningRate = 0.5};
@@ -91,8 +91,9 @@ void trainAndGather(const std::string &layout) {
   // Every rank goes through the loop, and every rank gets each tensor.
   for (const auto &[name, value] : trainer.parameters(kStatements))
     if (trainer.rank() == 0)
-      std::cout << std::format("{}: {} {} {} = {:.6f}\n", layout, name, toString(value.type),
-                               dtc::toString(value.shape), signatureOf(value));
+      std::cout << layout << ": " << name << ' ' << toString(value.type) << ' '
+                << dtc::toString(value.shape) << " = " << std::fixed << std::setprecision(6)
+                << signatureOf(value) << '\n';
 }
 
 } // namespace

@@ -194,8 +194,8 @@ def test_spirals_example_learns(tmp_path: Path) -> None:
     )
 
 
-def test_embedding_example_finds_its_line() -> None:
-    assert execute(BIN / "dtc-example-fit-line").stdout == "y = 3.000 x -2.000\n"
+def test_embedding_example_finds_its_line(tmp_path: Path) -> None:
+    assert execute(BIN / "dtc-example-fit-line", tmp_path).stdout == "y = 3.000 x -2.000\n"
 
 
 def test_compile_replaces_only_programs(tmp_path: Path) -> None:

@@ -264,11 +264,11 @@ def test_check_runs_on_gpus(tmp_path: Path) -> None:
     assert "agrees with its serial run, over 1 step on 2 ranks" in execute(*command).stdout
 
 
-def test_the_embedding_example_takes_a_gpu() -> None:
+def test_the_embedding_example_takes_a_gpu(tmp_path: Path) -> None:
     example = BIN / "dtc-example-fit-line"
-    assert execute(*simulated(), example).stdout == "y = 3.000 x -2.000\n"
+    assert execute(*simulated(), example, tmp_path).stdout == "y = 3.000 x -2.000\n"
     faulty = simulated("--fault", "kernel-fault", "--fault-at", 50)
-    assert "a GPU kernel failed" in execute(*faulty, example, status=1).stderr
+    assert "a GPU kernel failed" in execute(*faulty, example, tmp_path, status=1).stderr
 
 
 @pytest.mark.parametrize(
