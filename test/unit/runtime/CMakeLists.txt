@@ -1,12 +1,19 @@
 dtc_unit_tests(dtc-runtime-tests
   SOURCES CommunicatorTest.cc DeviceTest.cc ExecutorTest.cc MeshTest.cc ProductTest.cc
           ProgramTest.cc
-  LINK dtc_cpu dtc_runtime)
+  LINK dtc_cpu dtc_runtime MPI::MPI_C)
 
 if(NOT DTC_SANITIZE)
   dtc_test(dtc-runtime-tests-on-8-ranks 120 ${MPIEXEC_EXECUTABLE} -n 8 ${DTC_TEST_MPI_FLAGS}
            $<TARGET_FILE:dtc-runtime-tests> --order decl "[wide]")
 endif()
+foreach(case own-mpi lost-rank)
+  dtc_test(dtc-runtime-tests-${case} 60 ${MPIEXEC_EXECUTABLE} -n 2 ${DTC_TEST_MPI_FLAGS}
+           $<TARGET_FILE:dtc-runtime-tests> "[${case}]")
+endforeach()
+# The launcher ends the lost rank, and calls that a failure.
+set_tests_properties(dtc-runtime-tests-lost-rank PROPERTIES
+  PASS_REGULAR_EXPRESSION "All tests passed")
 
 # dtc_cuda_conformance(NAME DEVICE RANKS CASES simulate's options...)
 function(dtc_cuda_conformance name device ranks cases)

@@ -7,6 +7,9 @@
 #include "runtime/format/Version.h"
 #include "test/unit/runtime/Support.h"
 
+#include <mpi.h>
+#include <unistd.h>
+
 #include <cstring>
 
 namespace dtc::test {
@@ -154,6 +157,40 @@ TEST_CASE("a loop past its limit on one rank throws on all", "[.mpi]") {
 
   trainer = script.start();
   CHECK(stepOn(trainer, {2, 5}).loss == 7);
+}
+
+TEST_CASE("ranks that wait too long throw, and so does the one that comes late", "[.mpi]") {
+  const auto others = runtime::createMpiCommunicator();
+  Script script(others->size());
+  Script::addSum(script.step(), kSumOfCounts);
+  Trainer trainer(Program(script.program), {.timeout = std::chrono::seconds(1)});
+  if (trainer.rank() != 1)
+    CHECK_FAILS(stepOn(trainer, {0}), "timed out after 1 s: no answer from rank 1");
+  others->barrier();
+  if (trainer.rank() == 1)
+    CHECK_FAILS(stepOn(trainer, {0}), "another rank has timed out");
+}
+
+// CMakeLists.txt gives each of the next two a job of its own.
+
+TEST_CASE("a program that has started MPI can end it after a failure", "[.own-mpi]") {
+  MPI_Init(nullptr, nullptr);
+  Script script(2);
+  script.step() = script.countPairs();
+  Script::addSum(script.step(), kSumOfCounts);
+  Trainer trainer = script.start();
+  CHECK(stepOn(trainer, {2, 5}).loss == 7);
+  CHECK_FAILS(stepOn(trainer, {6, 1}), "max_trips");
+  CHECK(MPI_Finalize() == MPI_SUCCESS);
+}
+
+TEST_CASE("a process ends though another rank never does", "[.lost-rank]") {
+  const auto others = runtime::createMpiCommunicator();
+  if (others->rank() == 1)
+    ::pause();
+  Script script(2);
+  CHECK_FAILS(Trainer(Program(script.program), {.timeout = std::chrono::milliseconds(50)}),
+              "waiting for the other ranks to start");
 }
 
 /// Rows that all hold `x`.
