@@ -10,6 +10,7 @@ dtc_mlir_library(dtc_passes
   SOURCES
     Pipeline.cc
     analysis/BatchLayout.cc
+    analysis/Convolution.cc
     analysis/KernelPlan.cc
     analysis/Layout.cc
     analysis/MatmulGeometry.cc

@@ -57,7 +57,7 @@ std::optional<format::OperationUnion> CommandEmitter::describe(Operation *op) {
       .Case([&](exec::LaunchOp launch) {
         Operation *call =
             addresses.symbols.lookup<exec::KernelOp>(launch.getKernel()).getLibraryCall();
-        return call ? describeLibraryCall(launch, call, addresses, maxRows)
+        return call ? describeLibraryCall(launch, call, addresses, maxRows, scratchOffset)
                     : asOperation(describeSweep(launch));
       })
       .Case([&](exec::SweepOp sweep) {

@@ -1,6 +1,8 @@
 #include "compiler/codegen/LibraryCommands.h"
 
+#include "passes/analysis/Convolution.h"
 #include "passes/analysis/MatmulGeometry.h"
+#include "runtime/format/Windows.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -13,10 +15,25 @@ namespace {
 format::Extent extentOf(ArrayRef<int64_t> shape) { return {countElements(shape), hasRows(shape)}; }
 format::Extent extentOf(const MatmulGeometry::Loop &loop) { return {loop.count, loop.perRow}; }
 
+std::vector<format::WindowAxis> axesOf(Windowed op) {
+  Window window = op.getWindow();
+  window.insert(window.begin(), format::kWindowAxes - window.size(), WindowAxis());
+  std::vector<format::WindowAxis> axes;
+  for (const WindowAxis &axis : window)
+    axes.emplace_back(axis.inputs, axis.outputs, axis.taps, axis.stride, axis.dilation,
+                      axis.padding, axis.endPadding);
+  return axes;
+}
+
+format::PoolKind averageKind(bool countsPadding) {
+  return countsPadding ? format::PoolKind::AverageWithPadding : format::PoolKind::Average;
+}
+
 class Describer {
 public:
-  Describer(exec::LaunchOp launch, const Addresses &addresses, int64_t maxRows)
-      : launch(launch), addresses(addresses), maxRows(maxRows) {}
+  Describer(exec::LaunchOp launch, const Addresses &addresses, int64_t maxRows,
+            uint64_t scratchOffset)
+      : launch(launch), addresses(addresses), maxRows(maxRows), scratchOffset(scratchOffset) {}
 
   format::MatmulT describe(MatmulOp op) {
     Value a = viewOf(op.getLhs());
@@ -63,6 +80,32 @@ public:
     return gradient;
   }
 
+  format::ConvolutionT describe(ConvolutionOp op) {
+    format::ConvolutionT command = convolution(op, format::ConvolutionResult::Output);
+    if (op.getBias())
+      command.bias = static_cast<int64_t>(addressOf(op.getBias()));
+    return command;
+  }
+  format::ConvolutionT describe(ConvolutionInputGradientOp op) {
+    return convolution(op, format::ConvolutionResult::InputGradient);
+  }
+  format::ConvolutionT describe(ConvolutionWeightGradientOp op) {
+    return convolution(op, format::ConvolutionResult::WeightGradient);
+  }
+
+  format::PoolT describe(MaxPoolOp op) {
+    return pool(op, format::PoolKind::Max, op.getInput(), op);
+  }
+  format::PoolT describe(MaxPoolGradientOp op) {
+    return pool(op, format::PoolKind::Max, op.getInput(), op.getOutputGradient());
+  }
+  format::PoolT describe(AveragePoolOp op) {
+    return pool(op, averageKind(op.getCountPadding()), op.getInput(), op);
+  }
+  format::PoolT describe(AveragePoolGradientOp op) {
+    return pool(op, averageKind(op.getCountPadding()), op, op.getOutputGradient());
+  }
+
   format::ScatterAddT describe(ScatterAddOp op) {
     format::ScatterAddT scatter;
     scatter.count = extentOf(shapeOf(op.getIndices()));
@@ -88,6 +131,39 @@ public:
   format::TapeCopyT describe(TapeWriteOp op) { return tapeCopy(op, viewOf(op.getValue())); }
 
 private:
+  format::ConvolutionT convolution(Windowed op, format::ConvolutionResult result) {
+    const Convolution tensors = *Convolution::of(op);
+    return {.result = result,
+            .type = describeElement(tensors.input.getType()),
+            .batch = extentOf(shapeOf(tensors.input).take_front()),
+            .axes = axesOf(op),
+            .groups = tensors.groups,
+            .in_channels = shapeOf(tensors.input).back(),
+            .out_channels = shapeOf(tensors.output).back(),
+            .input = addressOf(tensors.input),
+            .weight = addressOf(tensors.weight),
+            .output = addressOf(tensors.output),
+            .scratch = scratchOffset,
+            .scratch_bytes = tensors.scratchBytes(maxRows)};
+  }
+
+  format::PoolT pool(Windowed op, format::PoolKind kind, Value input, Value output) {
+    const Value result = op->getResult(0);
+    return {.kind = kind,
+            .type = describeElement(input.getType()),
+            .batch = extentOf(shapeOf(input).take_front()),
+            .axes = axesOf(op),
+            .channels = shapeOf(input).back(),
+            .input = addressOf(input),
+            .output = addressOf(output),
+            .input_gradient = result == output ? -1 : static_cast<int64_t>(addressOf(result))};
+  }
+
+  /// Of an operand, or of the only result.
+  uint64_t addressOf(Value value) {
+    return addresses.of(isa<OpResult>(value) ? launch.getOutputs().front() : viewOf(value));
+  }
+
   template <typename Op>
   format::TapeCopyT tapeCopy(Op op, Value entry) {
     const RankedTensorType tape = op.getTape().getType();
@@ -145,6 +221,7 @@ private:
   exec::LaunchOp launch;
   const Addresses &addresses;
   int64_t maxRows;
+  uint64_t scratchOffset;
 };
 
 } // namespace
@@ -161,11 +238,14 @@ format::ElementType describeElement(Type shaped) {
 }
 
 format::OperationUnion describeLibraryCall(exec::LaunchOp launch, Operation *call,
-                                           const Addresses &addresses, int64_t maxRows) {
+                                           const Addresses &addresses, int64_t maxRows,
+                                           uint64_t scratchOffset) {
+  Describer describer(launch, addresses, maxRows, scratchOffset);
   return TypeSwitch<Operation *, format::OperationUnion>(call)
-      .Case<MatmulOp, AttentionOp, AttentionGradientOp, ScatterAddOp, TopKOp, TapeReadOp,
-            TapeWriteOp>(
-          [&](auto op) { return asOperation(Describer(launch, addresses, maxRows).describe(op)); });
+      .Case<MatmulOp, AttentionOp, AttentionGradientOp, ConvolutionOp, ConvolutionInputGradientOp,
+            ConvolutionWeightGradientOp, MaxPoolOp, MaxPoolGradientOp, AveragePoolOp,
+            AveragePoolGradientOp, ScatterAddOp, TopKOp, TapeReadOp, TapeWriteOp>(
+          [&](auto op) { return asOperation(describer.describe(op)); });
 }
 
 } // namespace dtc::compiler

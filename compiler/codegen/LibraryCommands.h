@@ -10,7 +10,8 @@ format::ElementType describeElement(mlir::Type shaped);
 
 /// The command for a launch whose kernel is the library call `call`.
 format::OperationUnion describeLibraryCall(exec::LaunchOp launch, mlir::Operation *call,
-                                           const Addresses &addresses, int64_t maxRows);
+                                           const Addresses &addresses, int64_t maxRows,
+                                           uint64_t scratchOffset);
 
 template <typename Operation>
 format::OperationUnion asOperation(Operation operation) {

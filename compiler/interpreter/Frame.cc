@@ -143,6 +143,7 @@ OpTable::OpTable() {
   addStructureOps();
   addTensorOps();
   addUpdateOps();
+  addWindowOps();
 }
 
 const OpTable::Definition &OpTable::lookUp(Operation *op) {

@@ -105,6 +105,7 @@ private:
   void addStructureOps();
   void addTensorOps();
   void addUpdateOps();
+  void addWindowOps();
 
   llvm::DenseMap<mlir::TypeID, Definition> definitions;
 };

@@ -43,6 +43,9 @@ Work workOf(const format::CommandT &command, const format::Slot &slot, double ar
   if (const format::MatmulT *matmul = command.operation.AsMatmul()) {
     work.family = Family::Matmul;
     work.type = matmul->type;
+  } else if (const format::ConvolutionT *convolution = command.operation.AsConvolution()) {
+    work.family = Family::Matmul;
+    work.type = convolution->type;
   } else if (const format::AttentionT *attention =
                  gradient != nullptr ? gradient->forward.get() : command.operation.AsAttention()) {
     work.family = Family::Attention;

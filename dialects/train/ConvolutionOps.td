@@ -6,8 +6,9 @@ class Train_WindowSyntax {
                     OptionalAttr<DenseI64ArrayAttr>:$padding,
                     OptionalAttr<DenseI64ArrayAttr>:$end_padding,
                     OptionalAttr<DenseI64ArrayAttr>:$dilation);
-  string clauses = "`stride` $stride | `padding` $padding | `end_padding` $end_padding | "
-                   "`dilation` $dilation";
+  string clauses = "`stride` custom<Numbers>($stride) | `padding` custom<Numbers>($padding) | "
+                   "`end_padding` custom<Numbers>($end_padding) | "
+                   "`dilation` custom<Numbers>($dilation)";
 }
 
 class Train_ConvolutionSyntax : Train_WindowSyntax {

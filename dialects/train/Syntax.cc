@@ -46,6 +46,15 @@ static ParseResult parseElements(OpAsmParser &parser, DenseIntOrFPElementsAttr &
   return success();
 }
 
+/// `[1, 2]`. Within an `oilist`, the generated parser would take that for an ArrayAttr.
+static void printNumbers(OpAsmPrinter &printer, Operation *, DenseI64ArrayAttr numbers) {
+  printer.printStrippedAttrOrType(numbers);
+}
+
+static ParseResult parseNumbers(OpAsmParser &parser, DenseI64ArrayAttr &numbers) {
+  return parser.parseCustomAttributeWithFallback(numbers);
+}
+
 /// `{ @state = %value : type ... }`, one to a line.
 static void printAssignments(OpAsmPrinter &printer, Operation *, ArrayAttr states,
                              ValueRange values, TypeRange) {

@@ -1,5 +1,6 @@
 #include "passes/device/LibraryLayouts.h"
 
+#include "passes/analysis/Convolution.h"
 #include "passes/analysis/MatmulGeometry.h"
 
 using namespace mlir;
@@ -13,6 +14,17 @@ static bool accepts(Operation *call, Value value, const Layout &layout) {
   if (isa<AttentionOp, AttentionGradientOp>(call) && shape.size() == 4)
     return !layout.repeats(shape) && (shape.back() == 1 || layout.strides.back() == 1);
   return layout.isContiguous(shape);
+}
+
+/// A convolution takes its weight with the channels last, as it does its input.
+static std::optional<Layout> requiredWeight(ArrayRef<int64_t> shape, const Layout &layout) {
+  Shape order = otherAxes(1, std::ssize(shape));
+  order.push_back(1);
+  const Layout wanted = Layout::ordered(shape, order, /*maxRows=*/1);
+  const auto agrees = [&](int64_t axis) {
+    return shape[axis] == 1 || layout.strides[axis] == wanted.strides[axis];
+  };
+  return llvm::all_of(order, agrees) ? std::nullopt : std::optional(wanted);
 }
 
 bool acceptsOutput(OpResult result, const Layout &layout, int64_t maxRows) {
@@ -30,9 +42,13 @@ SmallVector<std::optional<Layout>> requiredInputs(Operation *call, ArrayRef<Layo
   SmallVector<std::optional<Layout>> required(inputs.size());
   auto matmul = dyn_cast<MatmulOp>(call);
   if (!matmul) {
-    for (auto [operand, layout, copy] : llvm::zip(call->getOperands(), inputs, required))
-      if (!accepts(call, operand, layout))
+    const std::optional<Convolution> convolution = Convolution::of(call);
+    for (auto [operand, layout, copy] : llvm::zip(call->getOperands(), inputs, required)) {
+      if (convolution && operand == convolution->weight)
+        copy = requiredWeight(shapeOf(operand), layout);
+      else if (!accepts(call, operand, layout))
         copy = Layout::contiguous(shapeOf(operand));
+    }
     return required;
   }
   // Copy neither operand, else one, else both.

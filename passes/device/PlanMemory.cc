@@ -3,6 +3,7 @@
 
 #include "passes/Passes.h"
 #include "passes/analysis/BatchLayout.h"
+#include "passes/analysis/Convolution.h"
 #include "passes/analysis/KernelPlan.h"
 #include "passes/device/BufferLives.h"
 #include "passes/support/Functions.h"
@@ -147,9 +148,12 @@ uint64_t planInputsAndConstants(ModuleOp module, uint64_t top, const BatchLayout
 /// Commands run one at a time, so they all share the scratch memory that the neediest one takes.
 uint64_t scratchBytes(ModuleOp module, int64_t maxRows) {
   DenseMap<StringAttr, uint64_t> byKernel;
-  for (exec::KernelOp kernel : module.getOps<exec::KernelOp>())
+  for (exec::KernelOp kernel : module.getOps<exec::KernelOp>()) {
     if (!kernel.getLibraryCall())
       byKernel[kernel.getSymNameAttr()] = KernelPlan(kernel, {}, maxRows).scratchBytes();
+    else if (const auto convolution = Convolution::of(kernel.getLibraryCall()))
+      byKernel[kernel.getSymNameAttr()] = convolution->scratchBytes(maxRows);
+  }
   DenseMap<Operation *, uint64_t> byCommand;
   uint64_t largest = 0;
   module.walk([&](exec::LaunchOp launch) {

@@ -21,8 +21,8 @@ Operation *findWeightGradient(Operation *sum) {
        op = op->getPrevNode()) {
     if (llvm::any_of(op->getResults(), [&](Value result) { return needed.contains(result); }))
       needed.insert_range(inputsOf(op));
-    else if (isa<MatmulOp>(op) && hasRows(shapeOf(op->getOperand(0))) &&
-             !hasRows(shapeOf(op->getResult(0))))
+    else if (isa<MatmulOp, ConvolutionWeightGradientOp>(op) &&
+             hasRows(shapeOf(op->getOperand(0))) && !hasRows(shapeOf(op->getResult(0))))
       return op;
   }
   return nullptr;

@@ -20,7 +20,9 @@ struct Spelling {
 constexpr auto kSpellings = std::to_array<Spelling>({
     {"add", "elementwise_add add_n"},
     {"attention", "flash_attn flash_attention scaled_dot_product_attention"},
+    {"average_pool", "pool2d pool3d"},
     {"broadcast", "expand expand_v2"},
+    {"convolution", "conv2d conv3d depthwise_conv2d"},
     {"cross_entropy", "cross_entropy2 cross_entropy_with_softmax softmax_with_cross_entropy "
                       "c_softmax_with_cross_entropy"},
     {"div", "elementwise_div divide"},
@@ -30,6 +32,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"linear", "matmul matmul_v2 fc fused_gemm_epilogue"},
     {"matmul", "matmul_v2 bmm einsum"},
     {"max", "elementwise_max maximum"},
+    {"max_pool", "max_pool2d_with_index pool2d pool3d"},
     {"mean", "reduce_mean"},
     {"min", "elementwise_min minimum"},
     {"mul", "elementwise_mul multiply"},
@@ -47,12 +50,12 @@ constexpr auto kSpellings = std::to_array<Spelling>({
 /// Ops on Paddle's own lists that dtc lacks. A job written for Paddle may well name them.
 constexpr StringRef kPaddleOnly =
     "acos asin atanh bicubic_interp bicubic_interp_v2 bilinear_interp "
-    "bilinear_interp_v2 c_allreduce_sum c_concat c_identity conv2d conv2d_transpose conv3d "
-    "cos_sim cosh cumprod cumsum depthwise_conv2d dist elementwise_floordiv elementwise_mod "
+    "bilinear_interp_v2 c_allreduce_sum c_concat c_identity conv2d_transpose "
+    "cos_sim cosh cumprod cumsum dist elementwise_floordiv elementwise_mod "
     "elementwise_pow erfinv expm1 fill_constant frobenius_norm fused_attention fused_feedforward "
     "fused_multi_transformer group_norm huber_loss instance_norm leaky_relu linear_interp "
-    "linear_interp_v2 log10 log2 log_loss log_softmax margin_cross_entropy max_pool2d_with_index "
-    "nearest_interp nearest_interp_v2 nll_loss p_norm pad pad2d pnorm pool2d pool3d pow prod "
+    "linear_interp_v2 log10 log2 log_loss log_softmax margin_cross_entropy "
+    "nearest_interp nearest_interp_v2 nll_loss p_norm pad pad2d pnorm pow prod "
     "reciprocal reduce_min reduce_prod relu6 renorm rsqrt scale scatter "
     "sigmoid_cross_entropy_with_logits sign sinh soft_relu softplus square stack tan tanh_shrink "
     "top_k top_k_v2 trilinear_interp trilinear_interp_v2 triplet_margin_loss";

@@ -73,9 +73,9 @@ Origins traceToStates(Value start, int64_t startAxis, SymbolTable &symbols) {
   return origins;
 }
 
-/// The weights of linear layers that are no embedding's table, each with its first input axis.
-/// Evaluation's fragments have the model as written, with nothing saved or recomputed.
-SmallVector<StateAxis> findLinearWeights(func::FuncOp eval, SymbolTable &symbols) {
+/// The weights of linear layers and convolutions that are no embedding's table, each with its first
+/// input axis. Evaluation's fragments have the model as written, with nothing saved or recomputed.
+SmallVector<StateAxis> findWeights(func::FuncOp eval, SymbolTable &symbols) {
   DenseSet<Operation *> seen;
   SmallVector<StateAxis> weights;
   for (RunOp run : eval.getOps<RunOp>()) {
@@ -84,11 +84,15 @@ SmallVector<StateAxis> findLinearWeights(func::FuncOp eval, SymbolTable &symbols
       for (const StateAxis table : traceToStates(op.getTable(), 0, symbols).states)
         seen.insert(table.state);
     });
-    fragment->walk([&](LinearOp op) {
-      const Origins origins = traceToStates(op.getWeight(), op.getInOut() ? 0 : 1, symbols);
+    fragment->walk([&](Operation *op) {
+      if (!isa<LinearOp, ConvolutionOp>(op))
+        return;
+      auto linear = dyn_cast<LinearOp>(op);
+      const Origins origins =
+          traceToStates(op->getOperand(1), linear && linear.getInOut() ? 0 : 1, symbols);
       if (origins.computed)
-        emitWarning(op.getLoc(), "asp cannot prune this layer's weight, which is computed and not "
-                                 "simply a parameter");
+        emitWarning(op->getLoc(), "asp cannot prune this layer's weight, which is computed and not "
+                                  "simply a parameter");
       for (const StateAxis weight : origins.states)
         if (seen.insert(weight.state).second)
           weights.push_back(weight);
@@ -173,14 +177,14 @@ struct Asp : impl::AspPassBase<Asp> {
       return failure();
 
     SymbolTable symbols(module);
-    SmallVector<StateAxis> weights = findLinearWeights(*eval, symbols);
+    SmallVector<StateAxis> weights = findWeights(*eval, symbols);
     llvm::erase_if(weights, [&](StateAxis weight) {
       return isExcluded(weight.state, exclude) ||
              cast<ShapedType>(weight.state.getType()).getDimSize(weight.axis) < kMinInputSize;
     });
     if (weights.empty()) {
       emitWarning(module.getLoc(),
-                  "asp prunes nothing: it takes the weights of linear layers that "
+                  "asp prunes nothing: it takes the weights of linear layers and convolutions that "
                   "have 4 or more inputs, and are neither excluded nor tied to an embedding");
       return success();
     }

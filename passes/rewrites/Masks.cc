@@ -4,6 +4,8 @@
 
 #include "dialects/train/Train.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 #include <bit>
 
 using namespace mlir;
@@ -142,6 +144,17 @@ Term maskBlocksBest(Term magnitudes) {
 } // namespace
 
 Term sparsityMask(Term weight, int64_t inputAxis, MaskKind kind) {
+  // A convolution's weight is a matrix with a row for each tap and output.
+  if (weight.rank() > 2) {
+    Shape order = otherAxes(inputAxis, weight.rank());
+    std::ranges::reverse(order);
+    order.push_back(inputAxis);
+    const Term rows = weight.transpose(order);
+    const int64_t inputs = rows.shape().back();
+    return sparsityMask(rows.reshape({countElements(rows.shape()) / inputs, inputs}), 1, kind)
+        .reshape(rows.shape())
+        .transpose(invertPermutationVector(order));
+  }
   const Term magnitudes = weight.apply<AbsOp>().cast(weight.builder().getF32Type());
   if (kind == MaskKind::Groups) {
     const Tiling groups(weight.shape(), inputAxis == 0 ? kSide : 1, inputAxis == 1 ? kSide : 1);

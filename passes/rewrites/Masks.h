@@ -16,7 +16,7 @@ enum class MaskKind : uint8_t {
   BestBlocks,
 };
 
-/// True where an element of the matrix stays. Short groups and blocks are padded.
+/// True where an element of the weight stays. Short groups and blocks are padded.
 train::Term sparsityMask(train::Term weight, int64_t inputAxis, MaskKind kind);
 
 } // namespace dtc

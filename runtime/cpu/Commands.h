@@ -26,10 +26,16 @@ struct Host {
   std::vector<Offer> offers = std::vector<Offer>(team.size());
 };
 
+/// A product's parts start on multiples of these, which fill whole register tiles and cache lines.
+inline constexpr std::int64_t kRowMultiple = 24;
+inline constexpr std::int64_t kColumnMultiple = 32;
+
 void runMatmul(Host &host, const format::MatmulT &matmul, const format::Slot &slot);
 void runAttention(Host &host, const format::AttentionT &attention, const format::Slot &slot);
 void runAttentionGradient(Host &host, const format::AttentionGradientT &gradient,
                           const format::Slot &slot);
+void runConvolution(Host &host, const format::ConvolutionT &convolution, const format::Slot &slot);
+void runPool(Host &host, const format::PoolT &pool, const format::Slot &slot);
 void runScatterAdd(Host &host, const format::ScatterAddT &scatter, const format::Slot &slot);
 void runTapeCopy(Host &host, const format::TapeCopyT &copy, const format::Slot &slot);
 

@@ -53,6 +53,12 @@ public:
   void run(const format::AttentionGradientT &gradient, const format::Slot &slot) override {
     runAttentionGradient(host, gradient, slot);
   }
+  void run(const format::ConvolutionT &convolution, const format::Slot &slot) override {
+    runConvolution(host, convolution, slot);
+  }
+  void run(const format::PoolT &pool, const format::Slot &slot) override {
+    runPool(host, pool, slot);
+  }
   void run(const format::ScatterAddT &scatter, const format::Slot &slot) override {
     runScatterAdd(host, scatter, slot);
   }

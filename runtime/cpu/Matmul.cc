@@ -8,9 +8,6 @@
 namespace dtc::runtime {
 namespace {
 
-/// Parts start on multiples of these, which fill whole register tiles and cache lines.
-constexpr std::int64_t kRowMultiple = 24;
-constexpr std::int64_t kColumnMultiple = 32;
 constexpr double kMultiplyAddsWorthOneDnn = 1 << 22;
 
 /// The product at one trip through the batch loops.

@@ -1,6 +1,7 @@
 #include "runtime/cuda/CudaDevice.h"
 
 #include "runtime/comm/MeshGroups.h"
+#include "runtime/cuda/Convolutions.h"
 #include "runtime/cuda/EventStopwatch.h"
 #include "runtime/cuda/Link.h"
 #include "runtime/cuda/Products.h"
@@ -77,6 +78,11 @@ public:
   void run(const format::AttentionGradientT &gradient, const format::Slot &slot) override {
     runKernels(gradient, slot);
   }
+  void run(const format::ConvolutionT &convolution, const format::Slot &slot) override {
+    const Watchdog::Call call = enter();
+    runConvolution(gpu, products, convolution, slot);
+  }
+  void run(const format::PoolT &pool, const format::Slot &slot) override { runKernels(pool, slot); }
   void run(const format::ScatterAddT &scatter, const format::Slot &slot) override {
     runKernels(scatter, slot);
   }

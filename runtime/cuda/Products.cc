@@ -29,6 +29,7 @@ void checkCublas(cublasStatus_t status, const char *function) {
 
 /// A matrix as it is stored.
 struct Operand {
+  format::ElementType type = format::ElementType::F32;
   bool isTransposed = false;
   std::int64_t rows = 0;
   std::int64_t columns = 0;
@@ -36,12 +37,12 @@ struct Operand {
   std::int64_t batchStride = 0;
   std::uint32_t alignment = 0;
 
+  std::int64_t width() const { return static_cast<std::int64_t>(format::byteWidth(type)); }
   auto operator<=>(const Operand &) const = default;
 };
 
 /// All that the choice of an algorithm depends on.
 struct Problem {
-  format::ElementType type = format::ElementType::F32;
   /// A, B and D.
   std::array<Operand, 3> operands;
   std::int64_t batches = 1;
@@ -84,10 +85,11 @@ std::vector<Loop> loopsOf(const format::MatmulT &matmul, const format::Slot &slo
   return loops;
 }
 
-Operand operandOf(const format::Matrix &matrix, std::int64_t rows, std::int64_t columns) {
+Operand operandOf(format::ElementType type, const format::Matrix &matrix, std::int64_t rows,
+                  std::int64_t columns) {
   Operand operand = matrix.column_stride() == 1
-                        ? Operand{false, columns, rows, matrix.row_stride()}
-                        : Operand{true, rows, columns, matrix.column_stride()};
+                        ? Operand{type, false, columns, rows, matrix.row_stride()}
+                        : Operand{type, true, rows, columns, matrix.column_stride()};
   if (operand.columns == 1)
     operand.leading = std::max(operand.leading, operand.rows);
   return operand;
@@ -99,12 +101,11 @@ std::uint32_t alignmentOf(std::uint64_t bits) {
 
 /// Before CUDA 13.2, a leading dimension of 2 GiB or more can give wrong values.
 bool suitsCublas(const Problem &problem) {
-  const auto width = static_cast<std::int64_t>(format::byteWidth(problem.type));
   return problem.batches <= INT32_MAX &&
          std::ranges::all_of(problem.operands, [&](const Operand &operand) {
            return operand.rows > 0 && operand.columns > 0 && operand.columns <= INT32_MAX &&
-                  operand.leading >= operand.rows && operand.leading * width <= INT32_MAX &&
-                  operand.batchStride >= 0;
+                  operand.leading >= operand.rows &&
+                  operand.leading * operand.width() <= INT32_MAX && operand.batchStride >= 0;
          });
 }
 
@@ -159,7 +160,7 @@ struct Products::Implementation {
     }
     for (std::size_t i = 0; const Operand &operand : problem.operands) {
       cublasLtMatrixLayout_t &layout = plan.layouts[i++];
-      DTC_CUBLAS(cublasLtMatrixLayoutCreate, &layout, cublasType(problem.type), operand.rows,
+      DTC_CUBLAS(cublasLtMatrixLayoutCreate, &layout, cublasType(operand.type), operand.rows,
                  operand.columns, operand.leading);
       gpu.context.atEnd([layout] { DTC_CUBLAS(cublasLtMatrixLayoutDestroy, layout); });
       set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(problem.batches));
@@ -204,7 +205,7 @@ struct Products::Implementation {
                        .from = bias,
                        .length = d.rows,
                        .loops = {{{problem.batches, d.batchStride, 0}, {d.columns, d.leading, 0}}}};
-    gpu.launcher.launch(callsFor({&move, 1}, problem.type, problem.type), gpu.streams.compute);
+    gpu.launcher.launch(callsFor({&move, 1}, d.type, d.type), gpu.streams.compute);
   }
 
   void multiply(const Plan &plan, const std::array<Address, 3> &addresses, bool accumulates) {
@@ -217,7 +218,8 @@ struct Products::Implementation {
                kWorkspaceBytes, gpu.streams.compute);
   }
 
-  void run(const format::MatmulT &matmul, const format::Slot &slot) {
+  void run(const format::MatmulT &matmul, const format::Slot &slot,
+           format::ElementType resultType) {
     const std::int64_t m = format::resolve(matmul.m, slot);
     const std::int64_t n = format::resolve(matmul.n, slot);
     const std::int64_t k = format::resolve(matmul.k, slot);
@@ -227,16 +229,16 @@ struct Products::Implementation {
     const Loop batch = loops.back();
     loops.pop_back();
 
-    const std::uint64_t width = format::byteWidth(matmul.type);
     const std::array starts = {gpu.memory.at(matmul.b.offset()), gpu.memory.at(matmul.a.offset()),
                                gpu.memory.at(matmul.c.offset())};
     const Address bias = matmul.bias >= 0 ? gpu.memory.at(matmul.bias) : 0;
-    Problem problem = {.type = matmul.type,
-                       .operands = {operandOf(matmul.b, k, n), operandOf(matmul.a, m, k),
-                                    operandOf(matmul.c, m, n)},
+    Problem problem = {.operands = {operandOf(matmul.type, matmul.b, k, n),
+                                    operandOf(matmul.type, matmul.a, m, k),
+                                    operandOf(resultType, matmul.c, m, n)},
                        .batches = batch.count,
                        .biasAlignment = bias != 0 ? alignmentOf(bias) : 0};
     for (std::size_t i = 0; i < starts.size(); ++i) {
+      const std::int64_t width = problem.operands[i].width();
       std::uint64_t bits = starts[i] | (batch.strides[i] * width);
       for (const Loop &loop : loops)
         bits |= loop.strides[i] * width;
@@ -251,7 +253,8 @@ struct Products::Implementation {
       plan = planFor(problem);
     }
     if (plan == nullptr)
-      return gpu.launcher.launch(callsFor(matmul, slot, gpu.memory), gpu.streams.compute);
+      return gpu.launcher.launch(callsFor(matmul, slot, gpu.memory, resultType),
+                                 gpu.streams.compute);
     if (problem.biasAlignment != 0)
       set(plan->description, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
 
@@ -262,7 +265,7 @@ struct Products::Implementation {
       std::array addresses = starts;
       for (std::int64_t rest = trip; const Loop &loop : loops) {
         for (std::size_t i = 0; i < addresses.size(); ++i)
-          addresses[i] += rest % loop.count * loop.strides[i] * width;
+          addresses[i] += rest % loop.count * loop.strides[i] * problem.operands[i].width();
         rest /= loop.count;
       }
       if (spreadsBias)
@@ -282,8 +285,9 @@ Products::Products(Gpu &gpu) : implementation(std::make_unique<Implementation>(g
 
 Products::~Products() = default;
 
-void Products::run(const format::MatmulT &matmul, const format::Slot &slot) {
-  implementation->run(matmul, slot);
+void Products::run(const format::MatmulT &matmul, const format::Slot &slot,
+                   std::optional<format::ElementType> resultType) {
+  implementation->run(matmul, slot, resultType.value_or(matmul.type));
 }
 
 } // namespace dtc::runtime::gpu

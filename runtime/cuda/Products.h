@@ -13,8 +13,9 @@ public:
   explicit Products(Gpu &gpu);
   ~Products();
 
-  /// Drains, if the product's shape is new.
-  void run(const format::MatmulT &matmul, const format::Slot &slot);
+  /// Drains, if the product's shape is new. A 16-bit product with no bias may have an fp32 result.
+  void run(const format::MatmulT &matmul, const format::Slot &slot,
+           std::optional<format::ElementType> resultType = std::nullopt);
 
 private:
   struct Implementation;

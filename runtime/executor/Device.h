@@ -35,6 +35,8 @@ public:
   virtual void run(const format::MatmulT &matmul, const format::Slot &slot) = 0;
   virtual void run(const format::AttentionT &attention, const format::Slot &slot) = 0;
   virtual void run(const format::AttentionGradientT &gradient, const format::Slot &slot) = 0;
+  virtual void run(const format::ConvolutionT &convolution, const format::Slot &slot) = 0;
+  virtual void run(const format::PoolT &pool, const format::Slot &slot) = 0;
   virtual void run(const format::ScatterAddT &scatter, const format::Slot &slot) = 0;
   virtual void run(const format::TopKT &topK, const format::Slot &slot) = 0;
   /// Throws Error if the index is out of range.

@@ -193,6 +193,10 @@ struct Session::Implementation {
       return compute(operation.AsAttention());
     case Operation::AttentionGradient:
       return compute(operation.AsAttentionGradient());
+    case Operation::Convolution:
+      return compute(operation.AsConvolution());
+    case Operation::Pool:
+      return compute(operation.AsPool());
     case Operation::ScatterAdd:
       return compute(operation.AsScatterAdd());
     case Operation::TopK:
@@ -219,8 +223,6 @@ struct Session::Implementation {
       return communicate(operation.AsExchange(), std::span(slots));
     case Operation::Wait:
       return issue([&] { device->wait(operation.AsWait()->ticket); });
-    case Operation::Convolution:
-    case Operation::Pool:
     case Operation::NONE:
       return;
     }

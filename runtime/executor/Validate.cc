@@ -4,6 +4,7 @@
 #include "runtime/format/GpuAbi.h"
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
+#include "runtime/format/Windows.h"
 
 #include <algorithm>
 #include <format>
@@ -199,8 +200,9 @@ private:
     case Operation::AttentionGradient:
       return check(*operation.AsAttentionGradient());
     case Operation::Convolution:
+      return check(*operation.AsConvolution());
     case Operation::Pool:
-      return require(false, "is of a kind that no device runs");
+      return check(*operation.AsPool());
     case Operation::ScatterAdd:
       return check(*operation.AsScatterAdd());
     case Operation::TopK:
@@ -312,6 +314,66 @@ private:
     requireLikeQuery(forward, gradient.query_gradient);
     requireLikeKey(forward, gradient.key_gradient);
     requireLikeKey(forward, gradient.value_gradient);
+  }
+
+  /// Bounds the numbers so that no position, even in the padding, overflows in a device.
+  WindowCounts requireWindows(const std::vector<WindowAxis> &axes, std::int64_t rows,
+                              std::int64_t channels) const {
+    require(axes.size() == kWindowAxes && channels > 0, "has no window");
+    std::int64_t padded = product(rows, channels);
+    std::int64_t meetings = product(channels, sizeof(float));
+    for (const WindowAxis &axis : axes) {
+      require(std::min({axis.inputs(), axis.outputs(), axis.taps(), axis.stride(),
+                        axis.dilation()}) > 0 &&
+                  std::min(axis.padding(), axis.end_padding()) >= 0,
+              "has a window that is empty or stands still");
+      const std::int64_t longest =
+          std::max({product(axis.outputs(), axis.stride()), product(axis.taps(), axis.dilation()),
+                    axis.inputs(), axis.padding(), axis.end_padding()});
+      padded = product(padded, product(longest, 4));
+      meetings = product(meetings, product(axis.outputs(), axis.taps()));
+    }
+    return WindowCounts(axes);
+  }
+
+  void check(const ConvolutionT &convolution) const {
+    const std::int64_t rows = largest(convolution.batch);
+    const std::int64_t in = convolution.in_channels;
+    const std::int64_t out = convolution.out_channels;
+    require(convolution.result <= ConvolutionResult::MAX, "is of no known kind");
+    require(convolution.groups > 0 && std::min(in, out) > 0 && in % convolution.groups == 0 &&
+                out % convolution.groups == 0,
+            "has channels that do not form groups");
+    const WindowCounts counts = requireWindows(convolution.axes, rows, std::max(in, out));
+    const std::int64_t width = floatWidth(convolution.type);
+    requireArray(convolution.input, {{rows * counts.inputs * in}}, width);
+    requireArray(convolution.output, {{rows * counts.outputs * out}}, width);
+    requireArray(convolution.weight, {{product(out * counts.taps, in / convolution.groups)}},
+                 width);
+    if (convolution.bias >= 0) {
+      require(convolution.result == ConvolutionResult::Output, "adds a bias to a gradient");
+      requireArray(convolution.bias, {{out}}, width);
+    }
+    if (program.target == Target::Cuda && !isPointwise(convolution)) {
+      const WindowScratch needs(convolution);
+      requireBytes(convolution.scratch, convolution.scratch_bytes);
+      require(convolution.scratch_bytes >= needs.weightBytes &&
+                  convolution.scratch_bytes - needs.weightBytes >= needs.rowBytes,
+              "has too little scratch memory");
+    }
+  }
+
+  void check(const PoolT &pool) const {
+    require(pool.kind <= PoolKind::MAX, "is of no known kind");
+    const std::int64_t rows = largest(pool.batch);
+    const WindowCounts counts = requireWindows(pool.axes, rows, pool.channels);
+    const std::int64_t width = floatWidth(pool.type);
+    const Dimension inputs = {rows * counts.inputs * pool.channels};
+    requireArray(pool.output, {{rows * counts.outputs * pool.channels}}, width);
+    if (pool.input_gradient < 0 || pool.kind == PoolKind::Max)
+      requireArray(pool.input, {inputs}, width);
+    if (pool.input_gradient >= 0)
+      requireArray(pool.input_gradient, {inputs}, width);
   }
 
   void check(const ScatterAddT &scatter) const {

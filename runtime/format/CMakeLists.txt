@@ -12,7 +12,7 @@ add_custom_command(
 add_custom_target(dtc_schema DEPENDS ${folder}/Program_generated.h)
 
 dtc_library(dtc_format
-  SOURCES Costs.cc Footprint.cc Program.cc Serialize.cc Tensor.cc Version.cc
+  SOURCES Costs.cc Footprint.cc Program.cc Serialize.cc Tensor.cc Version.cc Windows.cc
   PUBLIC flatbuffers::flatbuffers
   PRIVATE ${XXHASH_LIBRARY})
 add_dependencies(dtc_format dtc_schema)

@@ -1,6 +1,7 @@
 #include "runtime/format/Costs.h"
 
 #include "runtime/format/Sizes.h"
+#include "runtime/format/Windows.h"
 
 namespace dtc::format {
 namespace {
@@ -63,6 +64,27 @@ Cost costOf(const AttentionGradientT &gradient, const Slot &slot) {
   return {forward.flops * 2.5, forward.heavyOperations, forward.bytes * 2};
 }
 
+Cost costOf(const ConvolutionT &convolution, const Slot &slot) {
+  const std::int64_t rows = resolve(convolution.batch, slot);
+  const WindowCounts counts(convolution.axes);
+  const double weights =
+      product(convolution.out_channels, counts.taps, convolution.in_channels / convolution.groups);
+  const double elements = product(rows, counts.inputs, convolution.in_channels) +
+                          product(rows, counts.outputs, convolution.out_channels) + weights +
+                          product(convolution.bias >= 0 ? convolution.out_channels : 0);
+  return {.flops = product(2, rows, counts.outputs, weights),
+          .bytes = product(elements, byteWidth(convolution.type))};
+}
+
+Cost costOf(const PoolT &pool, const Slot &slot) {
+  const double lines = product(resolve(pool.batch, slot), pool.channels);
+  const WindowCounts counts(pool.axes);
+  // A maximum's gradient finds the maximum again.
+  const int passes = pool.kind == PoolKind::Max && pool.input_gradient >= 0 ? 2 : 1;
+  return {.flops = product(passes, lines, counts.outputs, counts.taps),
+          .bytes = product(lines, (passes * counts.inputs) + counts.outputs, byteWidth(pool.type))};
+}
+
 Cost costOf(const ScatterAddT &scatter, const Slot &slot) {
   const std::int64_t count = resolve(scatter.count, slot);
   const double updates = product(count, scatter.width);
@@ -91,6 +113,10 @@ Cost costOf(const CommandT &command, const Slot &slot) {
     return costOf(*operation.AsAttention(), slot);
   case Operation::AttentionGradient:
     return costOf(*operation.AsAttentionGradient(), slot);
+  case Operation::Convolution:
+    return costOf(*operation.AsConvolution(), slot);
+  case Operation::Pool:
+    return costOf(*operation.AsPool(), slot);
   case Operation::ScatterAdd:
     return costOf(*operation.AsScatterAdd(), slot);
   case Operation::TopK:

@@ -29,6 +29,9 @@ Cost costOf(const MatmulT &matmul, const Slot &slot);
 Cost costOf(const AttentionT &attention, const Slot &slot);
 /// Five products, since the weights are computed again.
 Cost costOf(const AttentionGradientT &gradient, const Slot &slot);
+/// Taps that meet the padding count too.
+Cost costOf(const ConvolutionT &convolution, const Slot &slot);
+Cost costOf(const PoolT &pool, const Slot &slot);
 Cost costOf(const ScatterAddT &scatter, const Slot &slot);
 Cost costOf(const TopKT &topK, const Slot &slot);
 Cost costOf(const TapeCopyT &copy, const Slot &slot);

@@ -39,6 +39,29 @@ std::string shapeOf(const format::AttentionT &attention, const format::Slot &slo
                      attention.head_size, attention.causal ? " causal" : "");
 }
 
+/// Such as "56x56 by 3x3/2x2", without the leading axes of one position.
+std::string shapeOf(std::span<const format::WindowAxis> axes) {
+  while (axes.size() > 1 && axes.front().inputs() == 1 && axes.front().taps() == 1)
+    axes = axes.subspan(1);
+  const auto along = [&](std::int64_t (format::WindowAxis::*number)() const) {
+    std::string text;
+    for (const format::WindowAxis &axis : axes)
+      text += std::format("{}{}", text.empty() ? "" : "x", (axis.*number)());
+    return text;
+  };
+  return std::format("{} by {}/{}", along(&format::WindowAxis::inputs),
+                     along(&format::WindowAxis::taps), along(&format::WindowAxis::stride));
+}
+
+std::string shapeOf(const format::ConvolutionT &convolution, const format::Slot &slot) {
+  constexpr std::array kResults = {"", " dx", " dw"};
+  return std::format("{} {}*{} {}*{}>{}{}", nameOf(convolution.type),
+                     resolve(convolution.batch, slot), shapeOf(convolution.axes),
+                     convolution.groups, convolution.in_channels / convolution.groups,
+                     convolution.out_channels / convolution.groups,
+                     kResults.at(static_cast<std::size_t>(convolution.result)));
+}
+
 std::string shapeOf(const format::OperationUnion &operation, const format::Slot &slot) {
   if (const format::MatmulT *matmul = operation.AsMatmul())
     return shapeOf(*matmul, slot);
@@ -46,6 +69,11 @@ std::string shapeOf(const format::OperationUnion &operation, const format::Slot 
     return shapeOf(*attention, slot);
   if (const format::AttentionGradientT *gradient = operation.AsAttentionGradient())
     return shapeOf(*gradient->forward, slot);
+  if (const format::ConvolutionT *convolution = operation.AsConvolution())
+    return shapeOf(*convolution, slot);
+  if (const format::PoolT *pool = operation.AsPool())
+    return std::format("{} {}*{} {}", nameOf(pool->type), resolve(pool->batch, slot),
+                       shapeOf(pool->axes), pool->channels);
   return "";
 }
 

@@ -3,8 +3,8 @@
 # runs on a CPU without those instructions.
 function(dtc_cpu_kernels isa lanes)
   dtc_library(dtc_kernels_${isa}
-    SOURCES AttentionBackward.cc AttentionForward.cc Blocks.cc Copy.cc Kernels.cc Multiply.cc
-            Thin.cc)
+    SOURCES AttentionBackward.cc AttentionForward.cc Blocks.cc Channelwise.cc Copy.cc Correlate.cc
+            Kernels.cc Multiply.cc Thin.cc)
   target_compile_definitions(dtc_kernels_${isa} PRIVATE DTC_ISA=${isa} DTC_LANES=${lanes})
   target_compile_options(dtc_kernels_${isa} PRIVATE -O3 ${ARGN})
 endfunction()

@@ -119,6 +119,17 @@ struct AttentionHeadGradient {
   Strided value;
 };
 
+/// Windows.h has these.
+struct Correlation;
+struct Pooling;
+
+struct Span {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+
+  std::int64_t end() const { return first + count; }
+};
+
 /// Scratch buffers are aligned to 64 bytes, and their sizes count floats.
 struct Kernels {
   /// `offer` is the calling thread's own.
@@ -131,6 +142,21 @@ struct Kernels {
   std::size_t (*attendScratch)(const AttentionHead &head);
   void (*attendBackward)(const AttentionHeadGradient &gradient, float *scratch);
   std::size_t (*attendBackwardScratch)(const AttentionHead &head);
+
+  using Correlate = void (*)(const Correlation &job, Span part, float *scratch);
+  /// Computes some places of the target.
+  Correlate correlate;
+  /// Computes some terms of the weight's gradient, where the target holds its own.
+  Correlate correlateBackward;
+  std::size_t (*correlateScratch)(const Correlation &job);
+  /// The same for a depthwise one. Its gradient always takes all the terms.
+  Correlate correlateChannels;
+  Correlate correlateChannelsBackward;
+  std::size_t (*correlateChannelsScratch)(const Correlation &job);
+  void (*pool)(const Pooling &job, Span places, float *scratch);
+  /// The places are those of one row.
+  void (*poolBackward)(const Pooling &job, Span places, float *scratch);
+  std::size_t (*poolScratch)(const Pooling &job);
 };
 
 namespace baseline {
@@ -149,6 +175,11 @@ constexpr std::int64_t divideUp(std::int64_t count, std::int64_t size) {
 
 constexpr std::int64_t roundUp(std::int64_t count, std::int64_t size) {
   return divideUp(count, size) * size;
+}
+
+/// The size of the pieces that cut `count` evenly, none above `limit`.
+constexpr std::int64_t evenPiece(std::int64_t count, std::int64_t limit, std::int64_t multiple) {
+  return roundUp(divideUp(count, divideUp(count, limit)), multiple);
 }
 
 } // namespace dtc::runtime

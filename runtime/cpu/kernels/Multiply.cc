@@ -23,11 +23,6 @@ constexpr std::int64_t kSumSide = 768;
 constexpr std::int64_t kRunRows = 4 * kStrip;
 static_assert(kDepth <= kNarrowDepth && kSumSide <= kHeight);
 
-/// The size of the pieces that cut `count` evenly, none above `limit`.
-std::int64_t evenPiece(std::int64_t count, std::int64_t limit, std::int64_t multiple) {
-  return roundUp(divideUp(count, divideUp(count, limit)), multiple);
-}
-
 bool needsPacking(const Strided &a) { return a.columnStride != 1; }
 
 bool needsPartialSums(const Product &product) { return product.c.isNarrow() && product.k > kDepth; }

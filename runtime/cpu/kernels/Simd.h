@@ -4,6 +4,7 @@
 
 #include "runtime/cpu/kernels/Kernels.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -34,6 +35,14 @@ template <std::int64_t Count = kLanes, typename T>
     return __builtin_convertvector(__builtin_bit_cast(Halves, stored), Vector);
   else
     return stored;
+}
+
+/// The first `count` values from there on, and zeros.
+template <typename T>
+Vector loadFew(const T *source, std::int64_t count) {
+  std::array<T, kLanes> few = {};
+  std::copy_n(source, std::clamp<std::int64_t>(count, 0, kLanes), few.begin());
+  return load(few.data());
 }
 
 inline void store(float *destination, Vector vector) {

@@ -26,13 +26,6 @@ struct Piece {
   Strided b;
   Rows sums;
 
-  /// The first `count` values from there on, and zeros.
-  static Vector loadFew(const T *source, std::int64_t count) {
-    std::array<T, kLanes> few = {};
-    std::copy_n(source, std::clamp<std::int64_t>(count, 0, kLanes), few.begin());
-    return load(few.data());
-  }
-
   /// Where b's rows are contiguous, adds multiples of a band of them to the sums.
   void addRows() const {
     constexpr std::int64_t kBand = 8;

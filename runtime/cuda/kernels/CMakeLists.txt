@@ -1,7 +1,7 @@
 # Each .cu file becomes a module of PTX, and that a string in the library.
 set(folder ${PROJECT_BINARY_DIR}/generated/runtime/cuda/kernels)
 file(MAKE_DIRECTORY ${folder})
-foreach(module Attention FlashBackward FlashForward Indexing Matmul Moves)
+foreach(module Attention FlashBackward FlashForward Indexing Matmul Moves Windows)
   set(ptx ${folder}/${module}.ptx)
   add_custom_command(
     OUTPUT ${ptx} ${ptx}.inc
@@ -18,5 +18,6 @@ foreach(module Attention FlashBackward FlashForward Indexing Matmul Moves)
 endforeach()
 
 dtc_library(dtc_cuda_kernels
-  SOURCES AttentionCalls.cc LibraryCalls.cc Modules.cc MoveCalls.cc SweepCalls.cc ${quoted}
+  SOURCES AttentionCalls.cc LibraryCalls.cc Modules.cc MoveCalls.cc SweepCalls.cc WindowCalls.cc
+          ${quoted}
   PUBLIC dtc_format)

@@ -12,6 +12,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,6 +45,7 @@ enum class Module : std::uint8_t {
   Indexing,
   Matmul,
   Moves,
+  Windows,
   /// The stage's own `Code.ptx`.
   Generated
 };
@@ -90,11 +92,22 @@ private:
 };
 
 /// Takes any product, on CUDA cores. It is for those that cuBLASLt refuses.
-Calls callsFor(const format::MatmulT &matmul, const format::Slot &slot, const Memory &memory);
+Calls callsFor(const format::MatmulT &matmul, const format::Slot &slot, const Memory &memory,
+               std::optional<format::ElementType> resultType = std::nullopt);
 /// These use tensor cores for 16-bit heads of size 64 or 128 that are aligned to 16 bytes.
 Calls callsFor(const format::AttentionT &attention, const format::Slot &slot, const Memory &memory);
 Calls callsFor(const format::AttentionGradientT &gradient, const format::Slot &slot,
                const Memory &memory);
+/// Takes any convolution, with a thread for each result. It is for those with narrow groups.
+Calls callsFor(const format::ConvolutionT &convolution, const format::Slot &slot,
+               const Memory &memory);
+/// Copies so many rows of the input into the matrix of their windows (see Windows.h).
+Calls unfoldCalls(const format::ConvolutionT &convolution, std::int64_t rows, Address windows,
+                  const Memory &memory);
+/// Sums such a matrix of fp32 gradients into the input's.
+Calls foldCalls(const format::ConvolutionT &convolution, std::int64_t rows, Address windows,
+                const Memory &memory);
+Calls callsFor(const format::PoolT &pool, const format::Slot &slot, const Memory &memory);
 Calls callsFor(const format::ScatterAddT &scatter, const format::Slot &slot, const Memory &memory);
 Calls callsFor(const format::TopKT &topK, const format::Slot &slot, const Memory &memory);
 Calls callsFor(const format::TapeCopyT &copy, const format::Slot &slot, const Memory &memory);

@@ -5,7 +5,8 @@
 
 namespace dtc::runtime::gpu {
 
-Calls callsFor(const format::MatmulT &matmul, const format::Slot &slot, const Memory &memory) {
+Calls callsFor(const format::MatmulT &matmul, const format::Slot &slot, const Memory &memory,
+               std::optional<format::ElementType> resultType) {
   if (matmul.batch.size() > kMaxBatchLoops)
     throw InputError(std::format("invalid program: it has a product within {} batch loops",
                                  matmul.batch.size()));
@@ -13,6 +14,7 @@ Calls callsFor(const format::MatmulT &matmul, const format::Slot &slot, const Me
     return MatrixParameter{memory.at(matrix.offset()), matrix.row_stride(), matrix.column_stride()};
   };
   MatmulParameter p{.precision = format::toPrecision(matmul.type),
+                    .resultPrecision = format::toPrecision(resultType.value_or(matmul.type)),
                     .m = format::resolve(matmul.m, slot),
                     .n = format::resolve(matmul.n, slot),
                     .k = format::resolve(matmul.k, slot),

@@ -4,16 +4,16 @@ namespace dtc::runtime::gpu {
 
 extern "C" __global__ void __launch_bounds__(kTileThreads) matmul(const MatmulParameter p) {
   __shared__ Multiplier multiplier;
-  const auto matrix = [&](const MatrixParameter &m) {
-    return Matrix{m.address, m.rowStride, m.columnStride, p.precision};
+  const auto matrix = [&](const MatrixParameter &m, Precision precision) {
+    return Matrix{m.address, m.rowStride, m.columnStride, precision};
   };
   Digits block{blockIdx.x};
   const int64_t column = int64_t{block.take(divideUp(p.n, kTile))} * kTile;
   const int64_t row = int64_t{block.take(divideUp(p.m, kTile))} * kTile;
-  Matrix a = matrix(p.a).from(row, 0);
-  Matrix b = matrix(p.b).from(0, column);
-  Matrix c = matrix(p.c).from(row, column);
-  Matrix addend = matrix(p.addend).from(row, column);
+  Matrix a = matrix(p.a, p.precision).from(row, 0);
+  Matrix b = matrix(p.b, p.precision).from(0, column);
+  Matrix c = matrix(p.c, p.resultPrecision).from(row, column);
+  Matrix addend = matrix(p.addend, p.resultPrecision).from(row, column);
 #pragma unroll 1
   for (int loop = 0; loop < p.loopCount; ++loop) {
     const int trip = block.take(p.loops[loop].count);

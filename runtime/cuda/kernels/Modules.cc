@@ -16,6 +16,8 @@ const char *ptxOf(Module module) {
 #include "runtime/cuda/kernels/Matmul.ptx.inc"
       ,
 #include "runtime/cuda/kernels/Moves.ptx.inc"
+      ,
+#include "runtime/cuda/kernels/Windows.ptx.inc"
   };
   return kTexts.at(static_cast<std::size_t>(module));
 }

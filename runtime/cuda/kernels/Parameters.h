@@ -40,7 +40,8 @@ struct MatmulParameter {
     std::int64_t count, aStride, bStride, cStride;
   };
 
-  Precision precision;
+  /// Of a and b, and of c and the addend.
+  Precision precision, resultPrecision;
   int loopCount;
   std::int64_t m, n, k;
   MatrixParameter a, b, c;
@@ -103,6 +104,31 @@ inline constexpr int kFlashThreads = 128;
 /// These are the largest shapes whose accumulators fit in registers.
 constexpr FlashShape flashForwardShape(int headSize) { return {headSize == 64 ? 128 : 64, 64, 1}; }
 constexpr FlashShape flashBackwardShape(int headSize) { return {64, headSize == 64 ? 64 : 32, 2}; }
+
+//===------------------------------------------------------------------------------------------===//
+// Convolution and pooling
+//===------------------------------------------------------------------------------------------===//
+
+struct WindowAxisParameter {
+  std::int64_t inputs, outputs, taps, stride, dilation, padding, endPadding;
+};
+
+/// A pooling has a group for each channel.
+struct WindowParameter {
+  Precision precision;
+  bool isMax, countsPadding;
+  int itemBytes;
+  WindowAxisParameter z, y, x;
+  /// `in` and `out` are the channels of one group.
+  std::int64_t taps, groups, in, out;
+  /// The weight's gradient deals the output's pixels out to parts.
+  std::int64_t outputPixels, parts;
+  /// `bias` may be 0.
+  Address input, weight, output, bias;
+  /// Each thread writes one item of the result.
+  Address result;
+  std::int64_t items;
+};
 
 //===------------------------------------------------------------------------------------------===//
 // Indexing
