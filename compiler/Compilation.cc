@@ -58,8 +58,9 @@ void markLoadedStates(mlir::ModuleOp module, const std::vector<format::WeightSou
 } // namespace
 
 Compilation::Compilation(const PreparedJob &job, const CompileOptions &options)
-    : job(job), settings(job.settings), dumpFolder(options.dumpIr), context(makeModelContext()),
-      root(parseModel(job.model.contents(), *context)), reports(context.get(), options.onWarning) {
+    : job(job), settings(job.settings), dumpFolder(options.dumpIr), plugins(options.plugins),
+      context(makeModelContext()), root(parseModel(job.model.contents(), *context)),
+      reports(context.get(), options.onWarning) {
   // Only now, so that a model cannot use the dialects of later stages.
   mlir::DialectRegistry registry;
   registerDialects(registry);
@@ -91,7 +92,7 @@ void Compilation::run(PassSetup build) {
 
   PassDump *dump = nullptr;
   if (!dumpFolder.empty()) {
-    auto instrumentation = std::make_unique<PassDump>(dumpFolder);
+    auto instrumentation = std::make_unique<PassDump>(dumpFolder, plugins);
     dump = instrumentation.get();
     passes.addInstrumentation(std::move(instrumentation));
   }

@@ -31,6 +31,7 @@ private:
   /// The job's, with the custom passes of the options if there are any.
   PipelineSettings settings;
   std::filesystem::path dumpFolder;
+  std::vector<std::filesystem::path> plugins;
   std::unique_ptr<mlir::MLIRContext> context;
   mlir::OwningOpRef<mlir::ModuleOp> root;
   Diagnostics reports;

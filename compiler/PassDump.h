@@ -15,7 +15,7 @@ namespace dtc::compiler {
 class PassDump final : public mlir::PassInstrumentation {
 public:
   /// Makes the folder, and removes an earlier dump from it. Throws InputError.
-  explicit PassDump(std::filesystem::path folder);
+  PassDump(std::filesystem::path folder, llvm::ArrayRef<std::filesystem::path> plugins);
 
   void runBeforePass(mlir::Pass *pass, mlir::Operation *op) override;
   void runAfterPass(mlir::Pass *pass, mlir::Operation *op) override;
@@ -33,6 +33,7 @@ private:
 
   void write(Series &series, mlir::Operation *module, const std::string &heading);
 
+  std::string pluginFlags;
   Series root;
   std::map<std::string, Series> stages;
   /// A failure waits here for finish(), since nothing may be thrown through the pass manager.

@@ -53,6 +53,18 @@ struct Recompute : impl::RecomputePassBase<Recompute> {
     return planByBudget(fragments, memoryBudget, offload, rest);
   }
 
+  /// The option gets their text too, so that a dump of this pass can be replayed.
+  void setRest(std::function<void(OpPassManager &)> add) {
+    addRest = std::move(add);
+    if (memoryBudget == 0)
+      return;
+    OpPassManager rest(ModuleOp::getOperationName());
+    addRest(rest);
+    llvm::raw_string_ostream text(pipeline);
+    llvm::interleave(
+        rest.getPasses(), text, [&](Pass &pass) { pass.printAsTextualPipeline(text); }, ",");
+  }
+
   std::function<void(OpPassManager &)> addRest;
 };
 
@@ -61,7 +73,7 @@ struct Recompute : impl::RecomputePassBase<Recompute> {
 std::unique_ptr<Pass> createRecomputePass(RecomputePassOptions options,
                                           std::function<void(OpPassManager &)> addRest) {
   auto pass = std::make_unique<Recompute>(std::move(options));
-  pass->addRest = std::move(addRest);
+  pass->setRest(std::move(addRest));
   return pass;
 }
 
