@@ -39,6 +39,7 @@ static std::unique_ptr<format::StateT> describeState(StateOp op) {
   state->offset = Addresses::ofDeclaration(op);
   state->loaded = isa<LoadedAttr>(op.getInitial());
   state->per_replica = op.getPerReplica();
+  state->shadow = op.isShadow();
   if (auto coordinate = dyn_cast<CoordinateAttr>(op.getInitial()))
     state->coordinate = *describeAxis(coordinate.getAxis());
   return state;

@@ -27,6 +27,11 @@ static LogicalResult verifyInitialValue(StateOp state) {
       return state.emitOpError() << "holds integers, but starts as " << initial;
     return success();
   }
+  if (state.isShadow()) {
+    if (initial != state.getLikeAttr())
+      return state.emitOpError() << "starts as " << initial << ", so it must be like that";
+    return success();
+  }
   if (!isa<FloatAttr, NormalAttr, UniformAttr>(initial))
     return state.emitOpError() << "must start as a number such as 0.0, dense elements, "
                                << "#train.normal, #train.uniform or #train.loaded, not " << initial;
@@ -90,6 +95,8 @@ LogicalResult StateOp::verifySymbolUses(SymbolTableCollection &symbols) {
     return failure();
   if (parameter.getWholeShape() != getWholeShape())
     return emitOpError() << "must have the shape of " << getLikeAttr();
+  if (isShadow() && (!isWeight(parameter.getRole()) || parameter.isShadow()))
+    return emitOpError() << "starts as " << getLikeAttr() << ", which is not a parameter";
   return success();
 }
 

@@ -101,7 +101,7 @@ SmallVector<StateAxis> findWeights(func::FuncOp eval, SymbolTable &symbols) {
   return weights;
 }
 
-/// Each weight's mask.
+/// The mask of each weight, and of its shadows.
 using Masks = DenseMap<Operation *, StateOp>;
 
 StateOp declareMask(SymbolTable &symbols, StateOp weight) {
@@ -129,6 +129,15 @@ Masks prune(func::FuncOp refresh, ArrayRef<StateAxis> weights, MaskKind kind,
                              sparsityMask(values, inputAxis, kind));
     writes.append({{weight, select(mask, values, 0)}, {state, mask}});
   }
+  // A shadow is a model too, and as sparse.
+  const DenseMap<StateOp, Value> written(writes.begin(), writes.end());
+  for (StateOp shadow : refresh->getParentOfType<ModuleOp>().getOps<StateOp>())
+    if (const StateOp state =
+            shadow.isShadow() ? masks.lookup(symbols.lookup(*shadow.getLike())) : StateOp()) {
+      masks[shadow] = state;
+      term.setLoc(shadow.getLoc());
+      writes.emplace_back(shadow, select(term(written.at(state)), term.make<ReadOp>(shadow), 0));
+    }
   commit(refresh, writes);
   return masks;
 }

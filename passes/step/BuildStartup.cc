@@ -14,6 +14,8 @@ namespace dtc {
 
 namespace {
 
+using Writes = llvm::MapVector<StateOp, Value>;
+
 Term drawUniform(Term key, RankedTensorType type) {
   return key.builder().make<RandomOp>(type.clone(key.builder().getF32Type()), Value(key));
 }
@@ -48,6 +50,39 @@ Term initialValue(StateOp state, std::pair<Term, Term> keys) {
   return value.cast(type.getElementType());
 }
 
+Writes makeInitialValues(TermBuilder &term, ModuleOp module, uint64_t seed) {
+  const auto states = llvm::filter_to_vector(module.getOps<StateOp>(), [](StateOp state) {
+    return !isa<LoadedAttr, CoordinateAttr>(state.getInitial()) && !state.isShadow();
+  });
+  Writes writes;
+  if (states.empty())
+    return writes;
+
+  // Keys are data, not constants in kernels, so states of one shape share a kernel.
+  const Term keys = term.integers(llvm::map_to_vector(
+      states, [&](StateOp state) { return initialValueKey(seed, state.getSymName()); }));
+  const Term secondKeys = deriveKey(keys, 0);
+  for (StateOp state : states) {
+    term.setLoc(state.getLoc());
+    const int64_t index = std::ssize(writes);
+    writes[state] = initialValue(state, {keys.at(index), secondKeys.at(index)});
+  }
+  return writes;
+}
+
+/// A parameter that nothing writes here has been loaded already.
+void copyToShadows(TermBuilder &term, const SymbolTable &symbols, Writes &writes) {
+  for (StateOp state : cast<ModuleOp>(symbols.getOp()).getOps<StateOp>()) {
+    if (!state.isShadow())
+      continue;
+    term.setLoc(state.getLoc());
+    const auto parameter = symbols.lookup<StateOp>(*state.getLike());
+    const Value written = writes.lookup(parameter);
+    const Term value = written ? term(written) : term.make<ReadOp>(parameter);
+    writes[state] = value.cast(cast<ShapedType>(state.getType()).getElementType());
+  }
+}
+
 struct BuildStartup : impl::BuildStartupPassBase<BuildStartup> {
   using Base::Base;
 
@@ -59,24 +94,11 @@ struct BuildStartup : impl::BuildStartupPassBase<BuildStartup> {
       return signalPassFailure();
     }
     func::FuncOp startup = addFunction(symbols, kStartupFunction, module.getLoc());
-    const auto states = llvm::filter_to_vector(module.getOps<StateOp>(), [](StateOp state) {
-      return !isa<LoadedAttr, CoordinateAttr>(state.getInitial());
-    });
-    if (states.empty())
-      return;
-
-    // Keys are data, not constants in kernels, so states of one shape share a kernel.
     TermBuilder term = buildAtEnd(startup);
-    const Term keys = term.integers(llvm::map_to_vector(
-        states, [&](StateOp state) { return initialValueKey(seed, state.getSymName()); }));
-    const Term secondKeys = deriveKey(keys, 0);
-    SmallVector<std::pair<StateOp, Value>> writes;
-    for (StateOp state : states) {
-      term.setLoc(state.getLoc());
-      const int64_t index = std::ssize(writes);
-      writes.emplace_back(state, initialValue(state, {keys.at(index), secondKeys.at(index)}));
-    }
-    commit(startup, writes);
+    Writes writes = makeInitialValues(term, module, seed);
+    copyToShadows(term, symbols, writes);
+    if (!writes.empty())
+      commit(startup, writes.takeVector());
     eraseDeadOps(startup);
   }
 };

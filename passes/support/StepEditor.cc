@@ -59,6 +59,12 @@ StateOp declareLike(SymbolTable &symbols, StateOp parameter, StringRef purpose) 
   return state;
 }
 
+StateOp declareShadow(SymbolTable &symbols, StateOp parameter, StringRef purpose) {
+  StateOp state = declareLike(symbols, parameter, purpose);
+  state.setInitialAttr(state.getLikeAttr());
+  return state;
+}
+
 void warnOfIdleExclusions(ModuleOp module, ArrayRef<std::string> substrings) {
   for (const std::string &part : substrings)
     if (llvm::none_of(module.getOps<StateOp>(), [&](StateOp state) {

@@ -42,5 +42,8 @@ bool isLocal(mlir::Value gradient);
 /// 0.
 train::StateOp declareLike(mlir::SymbolTable &symbols, train::StateOp parameter,
                            llvm::StringRef purpose);
+/// The same, for another version of the parameter: it starts as a copy, and exports as a model.
+train::StateOp declareShadow(mlir::SymbolTable &symbols, train::StateOp parameter,
+                             llvm::StringRef purpose);
 
 } // namespace dtc

@@ -242,8 +242,11 @@ void Trainer::setParameter(std::string_view name, const TensorView &value) {
     return checksum.value();
   });
   self->ranks.run([&] {
-    if (const format::StateT *own = runtime::findState(self->session->stage(), name))
-      writePiece(*self->session, *own, whole);
+    // Before the first step this is the parameter's starting value, and so its shadows' too.
+    for (const auto &own : self->session->stage().states)
+      if (own->name == name || (own->shadow && own->like == name && self->steps == 0))
+        writePiece(*self->session, *own,
+                   runtime::cast(whole, format::toDType(own->type), own->name));
   });
 }
 

@@ -45,6 +45,7 @@ Plan planPieces(const Session &session) {
     SavedTensor tensor{.name = state->name,
                        .role = state->role,
                        .like = state->like,
+                       .isShadow = state->shadow,
                        .type = toDType(state->type),
                        .shape = state->whole_shape,
                        .replicas = replicas};

@@ -136,9 +136,14 @@ ExportResult exportModel(const ExportOptions &options) {
     throw InputError(std::format("an export holds floats, not {}", toString(options.type)));
   const fs::path folder = findCheckpoints(options.source).front();
   const Checkpoint checkpoint(folder);
-  const bool isModel = options.state.empty();
-  const Selection selection = isModel ? selectParameters(checkpoint.manifest())
-                                      : selectState(checkpoint.manifest(), options.state, folder);
+  Selection selection;
+  if (!options.state.empty())
+    selection = selectState(checkpoint.manifest(), options.state, folder);
+  // Shadows stand in for their parameters, and the others make the model whole.
+  const bool isModel =
+      std::ranges::all_of(selection, [](const auto &named) { return named.second->isShadow; });
+  if (isModel)
+    selection.merge(selectParameters(checkpoint.manifest()));
   const LazyTensors tensors = prepareTensors(checkpoint, selection, options);
   const Attachments attachments =
       isModel ? readAttachments(checkpoint, options.type) : Attachments();

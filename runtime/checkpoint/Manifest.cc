@@ -35,6 +35,8 @@ OrderedJson toJson(const SavedTensor &tensor) {
       {"role", std::ranges::find(kRoleNames, tensor.role, &RoleName::first)->second}};
   if (!tensor.like.empty())
     json["like"] = tensor.like;
+  if (tensor.isShadow)
+    json["shadow"] = true;
   json["dtype"] = toString(tensor.type);
   json["shape"] = tensor.shape;
   if (tensor.replicas > 1)
@@ -108,6 +110,7 @@ SavedTensor readTensor(const MappedFile &file, const Json &json) {
   SavedTensor tensor{.name = name,
                      .role = readRole(fields),
                      .like = fields.contains("like") ? fields.string("like") : "",
+                     .isShadow = fields.contains("shadow") && fields.flag("shadow"),
                      .type = readType(fields),
                      .shape = fields.counts("shape"),
                      .replicas = fields.contains("replicas") ? fields.count("replicas") : 1};

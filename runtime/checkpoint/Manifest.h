@@ -34,6 +34,8 @@ struct SavedTensor {
   format::Role role = format::Role::Parameter;
   /// The parameter that it belongs to, or empty.
   std::string like;
+  /// Whether it is another version of that parameter.
+  bool isShadow = false;
   DType type = DType::Float32;
   Shape shape;
   /// How many values it has: one for all replicas, or one for each.

@@ -132,7 +132,7 @@ UnmatchedState match(const format::ProgramT &program, const Checkpoint &checkpoi
       differences.push_back(
           std::format("'{}' {} is only in the job", state->name, toString(state->whole_shape)));
     else if (!saved)
-      fresh.insert(kindOf(state->name));
+      fresh.insert(kindOf(state->name) + (state->shadow ? " (as a copy of the parameters)" : ""));
     // State that is like a parameter would only repeat its complaint.
     else if (saved.mapped()->shape != state->whole_shape &&
              (state->like.empty() || differences.empty()))
@@ -161,10 +161,12 @@ UnmatchedState restore(Session &session, const Checkpoint &checkpoint) {
   const bool keepsReplicas = unmatched.fresh.empty();
   session.startUp();
   onEveryRank(session.communicator(), [&] {
-    for (const auto &state : session.stage().states)
-      if (const auto found = saved.find(state->name);
+    for (const auto &state : session.stage().states) {
+      const bool isNewShadow = state->shadow && !saved.contains(state->name);
+      if (const auto found = saved.find(isNewShadow ? state->like : state->name);
           found != saved.end() && state->role != format::Role::Derived)
         restoreState(session, *state, checkpoint, *found->second, keepsReplicas);
+    }
   });
   session.resumeAfter(checkpoint.manifest().step);
   return unmatched;

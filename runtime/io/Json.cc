@@ -91,6 +91,12 @@ const std::string &JsonObject::string(const char *key) const {
   return field(key, isString, "a string").get_ref<const std::string &>();
 }
 
+bool JsonObject::flag(const char *key) const {
+  return field(
+             key, [](const Json &json) { return json.is_boolean(); }, "true or false")
+      .get<bool>();
+}
+
 std::int64_t JsonObject::count(const char *key) const {
   return field(key, isCount, "a whole number from 0").get<std::int64_t>();
 }

@@ -27,6 +27,7 @@ public:
   const Json::array_t &array(const char *key) const;
   JsonObject child(const char *key) const;
   const std::string &string(const char *key) const;
+  bool flag(const char *key) const;
   /// Whole numbers that are not negative.
   std::int64_t count(const char *key) const;
   std::vector<std::int64_t> counts(const char *key) const;

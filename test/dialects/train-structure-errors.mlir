@@ -35,6 +35,18 @@ train.state optimizer @m like @w : tensor<2xf32> = 0.0
 
 // -----
 
+train.state parameter @w : tensor<2xf32> = 0.0
+// expected-error @below {{starts as @w, so it must be like that}}
+train.state optimizer @m : tensor<2xf32> = @w
+
+// -----
+
+train.state optimizer @v : tensor<2xf32> = 0.0
+// expected-error @below {{starts as @v, which is not a parameter}}
+train.state optimizer @m like @v : tensor<2xf32> = @v
+
+// -----
+
 // expected-error @below {{expected a finite number}}
 // expected-error @below {{failed to parse Train_NormalAttr parameter 'deviation'}}
 train.state parameter @w : tensor<2xf32> = #train.normal<0x7FF0000000000000>
