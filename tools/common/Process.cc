@@ -2,6 +2,8 @@
 
 #include "dtc/Error.h"
 
+#include <dlfcn.h>
+#include <mpi.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -16,6 +18,20 @@
 #include <sstream>
 
 namespace dtc::cli {
+namespace {
+
+/// The one that belongs to the MPI library in use, or else the one on PATH.
+std::string findMpiexec() {
+  if (Dl_info mpi; ::dladdr(reinterpret_cast<void *>(&MPI_Init), &mpi) != 0) {
+    const auto program =
+        std::filesystem::path(mpi.dli_fname).parent_path().parent_path() / "bin" / "mpiexec";
+    if (::access(program.c_str(), X_OK) == 0)
+      return program;
+  }
+  return "mpiexec";
+}
+
+} // namespace
 
 MemoryFile::MemoryFile(const char *name) : descriptor(::memfd_create(name, 0)) {
   if (!descriptor)
@@ -32,8 +48,7 @@ bool hasTerminal() {
 }
 
 std::vector<std::string> mpiexecCommand(int ranks) {
-  std::vector<std::string> command = {::access(DTC_MPIEXEC, X_OK) == 0 ? DTC_MPIEXEC : "mpiexec",
-                                      "-n", std::to_string(ranks)};
+  std::vector<std::string> command = {findMpiexec(), "-n", std::to_string(ranks)};
   std::istringstream flags(
       // Ranks have threads of their own, and may outnumber the cores.
       "--oversubscribe --bind-to none --mca mpi_yield_when_idle 1 "
