@@ -42,7 +42,8 @@ endif()
 find_library(DTC_LIBSTDCXX libstdc++.so.6)
 cmake_path(GET DTC_LIBSTDCXX PARENT_PATH libstdcxx_folder)
 configure_package_config_file(cmake/dtcConfig.cmake.in package/dtcConfig.cmake
-  INSTALL_DESTINATION ${config_folder} PATH_VARS CMAKE_INSTALL_LIBDIR plugin_folder
+  INSTALL_DESTINATION ${config_folder}
+  PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_LIBDIR plugin_folder
   NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file(package/dtcConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${config_folder} COMPONENT development)

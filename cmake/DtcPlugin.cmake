@@ -1,6 +1,7 @@
 # dtc::plugin, for passes from outside. dtcConfig.cmake.in has its installed form.
 file(GLOB DTC_PLUGIN_HEADERS RELATIVE ${PROJECT_SOURCE_DIR} dialects/*/*.h)
-foreach(helper Functions StepEditor StepParts)
+list(APPEND DTC_PLUGIN_HEADERS passes/Plugin.h)
+foreach(helper ExactOptions Functions StepEditor StepParts)
   list(APPEND DTC_PLUGIN_HEADERS passes/support/${helper}.h)
 endforeach()
 

@@ -4,6 +4,12 @@ target_include_directories(dtc_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(dtc_options SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
 target_compile_options(dtc_options INTERFACE -Wall -Wextra -Wno-unused-parameter
                                              -Wno-missing-designated-field-initializers)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER MATCHES base_dir)
+  # Assertions name their files, and nothing installed may name these folders. Under ccache's
+  # base_dir the names are relative already.
+  target_compile_options(dtc_options INTERFACE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+                                               -fmacro-prefix-map=${PROJECT_BINARY_DIR}/=)
+endif()
 
 # dtc_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
 function(dtc_library name)

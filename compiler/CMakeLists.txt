@@ -12,4 +12,4 @@ dtc_mlir_library(dtc_compiler
   SOURCES Compilation.cc Compile.cc CustomPasses.cc PassDump.cc PassSettings.cc Plugins.cc
           Preparation.cc
   PUBLIC dtc_models
-  PRIVATE dtc_data dtc_dialects dtc_lowering dtc_passes)
+  PRIVATE dtc_data dtc_dialects dtc_lowering dtc_passes ${CMAKE_DL_LIBS})

@@ -23,12 +23,17 @@ if(DTC_WITH_CUDA)
 endif()
 
 if(DTC_BUILD_COMPILER)
+  add_subdirectory(install/runner)
+  target_link_libraries(dtc-example-runner PRIVATE dtc_options)
   add_subdirectory(plugins)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   find_program(DTC_LIT lit REQUIRED)
   find_program(DTC_FILECHECK FileCheck HINTS ${LLVM_INSTALL_PREFIX}/libexec/llvm REQUIRED)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   dtc_test(lit 900 ${DTC_LIT} --succinct --verbose --timeout 300 ${CMAKE_CURRENT_BINARY_DIR})
+
+  dtc_test(install 900 ${Python_EXECUTABLE} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/install)
+  set_tests_properties(install PROPERTIES ENVIRONMENT DTC_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
   # A test may start eight ranks, so more workers would gain little.
   set(workers -n auto --maxprocesses 4 --dist worksteal)

@@ -1,9 +1,7 @@
 """The command line, bad input, and the examples."""
 
-import itertools
 import json
 import re
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -161,26 +159,6 @@ def test_print_shows_the_ranks_own_stage(tmp_path: Path) -> None:
     main = dtc("compile", write_job(job, tmp_path), "--print", "main", "--rank", "2").stdout
     assert main.startswith("// rank 2 of 4: data 1, shard 1, pipeline 0\nmodule @stage0 ")
     assert ("@stage1" in main, "exec.exchange" in main) == (False, True)
-
-
-@pytest.mark.parametrize(("stages", "series"), [(1, "."), (2, "stage1")])
-def test_dtc_opt_replays_each_dumped_pass(
-    stages: int, series: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    job = changed(
-        mlp_job(tmp_path), parallel={"data": 2, "pipeline": stages}, train={"micro_batch_size": 2}
-    )
-    stale = tmp_path / "ir" / "stage2" / "00-stage.mlir"
-    stale.parent.mkdir(parents=True)
-    stale.write_text("// dtc: from an earlier dump")
-    dtc("compile", write_job(job, tmp_path), "--dump-ir", tmp_path / "ir")
-    assert not stale.parent.exists()
-    monkeypatch.chdir(tmp_path / "ir" / series)
-    dumps = [file.read_text().split("\n", 1) for file in sorted(Path().glob("*.mlir"))]
-    assert len(dumps) > 5
-    for (heading, _), (_, expected) in itertools.pairwise(dumps):
-        arguments = shlex.split(heading.partition("dtc-opt")[2])
-        assert execute(BIN / "dtc-opt", *arguments).stdout.strip() == expected.strip(), heading
 
 
 def test_gpt_example_learns(tmp_path: Path) -> None:
