@@ -191,6 +191,13 @@ private:
     return {addresses.of(view), strides[0], strides[1], strides[2]};
   }
 
+  /// A size of 1 stands for all places along its axis.
+  format::Heads mask(Value view) const {
+    const Shape strides = layoutOf(view).strides;
+    const auto stride = [&](int axis) { return shapeOf(view)[axis] == 1 ? 0 : strides[axis]; };
+    return {addresses.of(view), stride(0), stride(2), stride(1)};
+  }
+
   template <typename Op>
   format::AttentionT attention(Op op, Value output, Value logSumExp) {
     const ArrayRef<int64_t> query = shapeOf(op.getQuery());
@@ -209,6 +216,10 @@ private:
     if (op.getRandomKey()) {
       attention.dropout = static_cast<float>(op.getRate());
       attention.random_key = addresses.of(viewOf(op.getRandomKey()));
+    }
+    if (op.getMask()) {
+      attention.masked = true;
+      attention.mask = mask(viewOf(op.getMask()));
     }
     attention.query = heads(viewOf(op.getQuery()));
     attention.key = heads(viewOf(op.getKey()));

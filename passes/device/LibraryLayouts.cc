@@ -2,17 +2,22 @@
 
 #include "passes/analysis/Convolution.h"
 #include "passes/analysis/MatmulGeometry.h"
+#include "passes/support/OpFacts.h"
 
 using namespace mlir;
 using namespace dtc::train;
 
 namespace dtc {
 
+static bool hasContiguousLines(ArrayRef<int64_t> shape, const Layout &layout) {
+  return shape.back() == 1 || layout.strides.back() == 1;
+}
+
 /// Attention takes strided heads. All else, and all that a scatter takes, must be contiguous.
 static bool accepts(Operation *call, Value value, const Layout &layout) {
   const ArrayRef<int64_t> shape = shapeOf(value);
   if (isa<AttentionOp, AttentionGradientOp>(call) && shape.size() == 4)
-    return !layout.repeats(shape) && (shape.back() == 1 || layout.strides.back() == 1);
+    return !layout.repeats(shape) && hasContiguousLines(shape, layout);
   return layout.isContiguous(shape);
 }
 
@@ -43,11 +48,13 @@ SmallVector<std::optional<Layout>> requiredInputs(Operation *call, ArrayRef<Layo
   auto matmul = dyn_cast<MatmulOp>(call);
   if (!matmul) {
     const std::optional<Convolution> convolution = Convolution::of(call);
-    for (auto [operand, layout, copy] : llvm::zip(call->getOperands(), inputs, required)) {
-      if (convolution && operand == convolution->weight)
-        copy = requiredWeight(shapeOf(operand), layout);
-      else if (!accepts(call, operand, layout))
-        copy = Layout::contiguous(shapeOf(operand));
+    for (auto [operand, layout, copy] : llvm::zip(call->getOpOperands(), inputs, required)) {
+      const ArrayRef<int64_t> shape = shapeOf(operand.get());
+      if (convolution && operand.get() == convolution->weight)
+        copy = requiredWeight(shape, layout);
+      else if (isAttentionMask(operand) ? !hasContiguousLines(shape, layout)
+                                        : !accepts(call, operand.get(), layout))
+        copy = Layout::contiguous(shape);
     }
     return required;
   }

@@ -23,6 +23,21 @@ void keepWeight(func::FuncOp model, Ops &kept) {
     kept.insert_range(sourcesOf(returnOf(model)->getOperand(1)));
 }
 
+/// The lowest fp32 number rounds to -inf, and a mask's arithmetic would make NaN of that.
+void keepMask(Value mask, Ops &kept) {
+  SmallVector<Value> pending{mask};
+  DenseSet<Value> seen;
+  while (!pending.empty()) {
+    const Value value = pending.pop_back_val();
+    Operation *op = value.getDefiningOp();
+    if (!op || !isa<FloatType>(typeOf(value).getElementType()) ||
+        !(op->hasTrait<Pointwise>() || op->hasTrait<View>()) || !seen.insert(value).second)
+      continue;
+    kept.insert(op);
+    llvm::append_range(pending, op->getOperands());
+  }
+}
+
 bool hasName(Operation *op, StringRef name) {
   auto read = dyn_cast<ReadOp>(op);
   auto own = op->getAttrOfType<StringAttr>(kNameAttr);
@@ -95,6 +110,10 @@ struct Amp : impl::AmpPassBase<Amp> {
       return failure();
     PrecisionRules rules{.lists = std::move(*lists), .prefersLow = level == "O2"};
     keepWeight(model, rules.kept);
+    model.walk([&](AttentionOp attention) {
+      if (attention.getMask())
+        keepMask(attention.getMask(), rules.kept);
+    });
     for (const std::string &name : blackValues)
       if (failed(keepNamed(model, name, rules.kept)))
         return failure();

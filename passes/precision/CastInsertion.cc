@@ -1,6 +1,7 @@
 #include "passes/precision/CastInsertion.h"
 
 #include "passes/precision/Casts.h"
+#include "passes/support/OpFacts.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -17,7 +18,7 @@ Value targetOf(OpOperand &operand) {
     return owner->getResult(index - 1);
   if (isa<IfOp>(owner))
     return owner->getResult(index);
-  if (user->hasTrait<KeepsRestInFloat32>() && index > 0)
+  if ((user->hasTrait<KeepsRestInFloat32>() && index > 0) || isAttentionMask(operand))
     return {};
   return user->getNumResults() > 0 ? user->getResult(0) : Value();
 }

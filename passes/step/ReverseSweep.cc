@@ -3,6 +3,7 @@
 #include "passes/precision/Casts.h"
 #include "passes/precision/Widening.h"
 #include "passes/support/Functions.h"
+#include "passes/support/OpFacts.h"
 #include "passes/support/Regions.h"
 
 using namespace mlir;
@@ -103,8 +104,9 @@ void ReverseSweep::markActive(Operation *op) {
   } else if (isa<IfOp>(op)) {
     for (Region &region : op->getRegions())
       markActive(op->getResults(), markWithin(region));
-  } else if (llvm::any_of(op->getOperands(),
-                          [&](Value operand) { return active.contains(operand); })) {
+  } else if (!isa<StopGradientOp>(op) && llvm::any_of(op->getOperands(), [&](Value operand) {
+               return active.contains(operand);
+             })) {
     for (const Value result : op->getResults())
       if (isa<FloatType>(typeOf(result).getElementType()))
         active.insert(result);
@@ -140,6 +142,10 @@ LogicalResult ReverseSweep::visit(Operation *op) {
     if (sums.contains(extra))
       return emitError(op->getLoc()) << "the loss depends on result " << extra.getResultNumber()
                                      << " of " << op->getName() << ", which has no gradient";
+  for (OpOperand &operand : op->getOpOperands())
+    if (isAttentionMask(operand) && active.contains(operand.get()))
+      return emitError(op->getLoc(), "attention's mask depends on a trained parameter, but gets no "
+                                     "gradient; add it to the scores of a matmul and a softmax");
   auto differentiable = dyn_cast<Differentiable>(op);
   if (!differentiable)
     return emitError(op->getLoc()) << op->getName() << " has no gradient";

@@ -3,6 +3,7 @@
 #include "passes/precision/Casts.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace dtc::train;
@@ -21,6 +22,13 @@ StringRef layerOf(Operation *op) {
 bool isFree(Value value) {
   Operation *op = value.getDefiningOp();
   return op && (op->getNumOperands() == 0 || op->hasTrait<View>() || isCheapCast(op));
+}
+
+bool isAttentionMask(OpOperand &operand) {
+  return TypeSwitch<Operation *, bool>(operand.getOwner())
+      .Case<AttentionOp, AttentionGradientOp>(
+          [&](auto op) { return op.getMask() && &op.getMaskMutable()[0] == &operand; })
+      .Default(false);
 }
 
 double costOf(Operation *op, int64_t rows) {

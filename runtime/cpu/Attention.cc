@@ -25,9 +25,7 @@ public:
   }
 
   Strided rows(const format::Heads &values, std::int64_t sequence, std::int64_t head) const {
-    const Strided first = {arena.at<std::byte>(values.offset()), values.position_stride(), 1,
-                           precision};
-    return first.shifted((sequence * values.batch_stride()) + (head * values.head_stride()));
+    return rowsOf(precision, values, sequence, head);
   }
 
   AttentionHead find(std::int64_t sequence, std::int64_t head) const {
@@ -46,12 +44,20 @@ public:
             .query = rows(attention.query, sequence, head),
             .key = rows(attention.key, sequence, head / groupSize()),
             .value = rows(attention.value, sequence, head / groupSize()),
+            .mask = attention.masked ? rowsOf(Precision::F32, attention.mask, sequence, head)
+                                     : Strided(),
             .output = rows(attention.output, sequence, head),
             .logSumExp =
                 arena.at<float>(attention.log_sum_exp) + lineOf(sequence, attention.heads)};
   }
 
 private:
+  Strided rowsOf(Precision type, const format::Heads &values, std::int64_t sequence,
+                 std::int64_t head) const {
+    const Strided first = {arena.at<std::byte>(values.offset()), values.position_stride(), 1, type};
+    return first.shifted((sequence * values.batch_stride()) + (head * values.head_stride()));
+  }
+
   const Pages &arena;
   const format::AttentionT &attention;
   Precision precision = format::toPrecision(attention.type);

@@ -302,6 +302,11 @@ private:
     requireLikeKey(attention, attention.value);
     const std::int64_t linesPerRow = product(attention.heads, attention.query_length);
     requireArray(attention.log_sum_exp, {{product(largest(attention.batch), linesPerRow)}});
+    if (const Heads &mask = attention.mask; attention.masked)
+      requireArray(mask.offset(), {{largest(attention.batch), mask.batch_stride()},
+                                   {attention.query_length, mask.position_stride()},
+                                   {attention.heads, mask.head_stride()},
+                                   {attention.key_length}});
     if (attention.dropout > 0)
       requireBytes(attention.random_key, sizeof(std::int64_t));
   }

@@ -16,6 +16,16 @@ double amountOf(const Amount &amount, const Slot &slot) {
   return amount.fixed() + product(amount.per_row(), slot.rows);
 }
 
+double maskElements(const AttentionT &attention, std::int64_t batch) {
+  const auto distinct = [](std::int64_t size, std::int64_t stride) {
+    return stride == 0 ? 1 : size;
+  };
+  const Heads &mask = attention.mask;
+  return product(distinct(batch, mask.batch_stride()),
+                 distinct(attention.heads, mask.head_stride()),
+                 distinct(attention.query_length, mask.position_stride()), attention.key_length);
+}
+
 } // namespace
 
 Cost costOf(const LaunchT &launch, const Slot &slot) {
@@ -53,10 +63,11 @@ Cost costOf(const AttentionT &attention, const Slot &slot) {
   const double keys = product(batch, attention.key_value_heads, attention.key_length);
   const double weights = attention.causal ? product(lines, attention.key_length + 1, 0.5)
                                           : product(lines, attention.key_length);
+  const double floats = lines + (attention.masked ? maskElements(attention, batch) : 0);
   return {.flops = product(4, weights, attention.head_size),
           .heavyOperations = weights,
           .bytes = product(2, lines + keys, attention.head_size, byteWidth(attention.type)) +
-                   product(lines, sizeof(float))};
+                   product(floats, sizeof(float))};
 }
 
 Cost costOf(const AttentionGradientT &gradient, const Slot &slot) {

@@ -34,9 +34,10 @@ std::string shapeOf(const format::MatmulT &matmul, const format::Slot &slot) {
 }
 
 std::string shapeOf(const format::AttentionT &attention, const format::Slot &slot) {
-  return std::format("{} {}*{}*{}x{}x{}{}", nameOf(attention.type), resolve(attention.batch, slot),
-                     attention.heads, attention.query_length, attention.key_length,
-                     attention.head_size, attention.causal ? " causal" : "");
+  return std::format("{} {}*{}*{}x{}x{}{}{}", nameOf(attention.type),
+                     resolve(attention.batch, slot), attention.heads, attention.query_length,
+                     attention.key_length, attention.head_size, attention.causal ? " causal" : "",
+                     attention.masked ? " masked" : "");
 }
 
 /// Such as "56x56 by 3x3/2x2", without the leading axes of one position.

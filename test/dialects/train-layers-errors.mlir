@@ -138,6 +138,75 @@ func.func @f(%a: tensor<1x1x1x2xf32>) {
 
 // -----
 
+func.func @f(%a: tensor<1x1x1x2xf32>) {
+  // expected-error @below {{failed to infer returned types}}
+  // expected-error @below {{give either a base or frequencies}}
+  %0 = train.rotary %a : tensor<1x1x1x2xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<1x1x1x2xf32>) {
+  // expected-error @below {{failed to infer returned types}}
+  // expected-error @below {{give either a base or frequencies}}
+  %0 = train.rotary %a base 10.0 frequencies [1.0] : tensor<1x1x1x2xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<1x1x1x2xf32>) {
+  // expected-error @below {{failed to infer returned types}}
+  // expected-error @below {{a head has 1 pairs, but there are 2 frequencies}}
+  %0 = train.rotary %a frequencies [1.0, 0.5] : tensor<1x1x1x2xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<1x1x1x2xf32>) {
+  // expected-error @below {{failed to infer returned types}}
+  // expected-error @below {{the frequencies must be finite in fp32}}
+  %0 = train.rotary %a frequencies [1.0e39] : tensor<1x1x1x2xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<?x3x4x2xf16>, %m: tensor<?x2x1x3xf32>) {
+  // expected-error @below {{failed to infer returned types}}
+  // expected-error @below {{the mask, of [batch or 1, heads or 1, queries or 1, keys], must be 'tensor<?x4x1x3xf32>'}}
+  %0:2 = train.attention %a, %a, %a mask %m scale 1.0
+      : (tensor<?x3x4x2xf16>, tensor<?x3x4x2xf16>, tensor<?x3x4x2xf16>, tensor<?x2x1x3xf32>)
+      -> (tensor<?x3x4x2xf16>, tensor<?x4x3xf32>)
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<?x3x4x2xf16>, %m: tensor<1x1x3x1xf32>) {
+  // expected-error @below {{failed to infer returned types}}
+  // expected-error @below {{the mask, of [batch or 1, heads or 1, queries or 1, keys], must be 'tensor<1x1x3x3xf32>'}}
+  %0:2 = train.attention %a, %a, %a mask %m scale 1.0
+      : (tensor<?x3x4x2xf16>, tensor<?x3x4x2xf16>, tensor<?x3x4x2xf16>, tensor<1x1x3x1xf32>)
+      -> (tensor<?x3x4x2xf16>, tensor<?x4x3xf32>)
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<?x3x4x2xf16>, %m: tensor<1x1x1x3xf16>) {
+  // expected-error @below {{failed to infer returned types}}
+  // expected-error @below {{the mask, of [batch or 1, heads or 1, queries or 1, keys], must be 'tensor<1x1x1x3xf32>'}}
+  %0:2 = train.attention %a, %a, %a mask %m scale 1.0
+      : (tensor<?x3x4x2xf16>, tensor<?x3x4x2xf16>, tensor<?x3x4x2xf16>, tensor<1x1x1x3xf16>)
+      -> (tensor<?x3x4x2xf16>, tensor<?x4x3xf32>)
+  return
+}
+
+// -----
+
 func.func @f(%a: tensor<2xf32>, %b: tensor<1x2x4x8xf32>, %c: tensor<1x2x4x8xf32>) {
   // expected-error @below {{failed to infer returned types}}
   // expected-error @below {{the query must be [batch}}

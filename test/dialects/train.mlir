@@ -86,6 +86,13 @@ func.func @layers(%x: tensor<?x2xf32>, %w: tensor<2x2xf32>, %b: tensor<2xf32>, %
   %9:2 = train.attention %q, %q, %q scale 0.5 causal dropout 0.25 key %key
       : (tensor<?x3x1x2xf32>, tensor<?x3x1x2xf32>, tensor<?x3x1x2xf32>, tensor<i64>)
       -> (tensor<?x3x1x2xf32>, tensor<?x1x3xf32>)
+  // CHECK: train.rotary %arg5 frequencies [0.12345678901234{{[0-9]*}}] :
+  %10 = train.rotary %q frequencies [0.123456789012345] : tensor<?x3x1x2xf32>
+  %mask = train.constant dense<0.0> : tensor<1x1x1x3xf32>
+  // CHECK: train.attention %arg5, %arg5, %arg5 mask %{{.*}} scale 5.000000e-01 dropout 2.500000e-01 key %arg4 :
+  %11:2 = train.attention %q, %q, %q mask %mask scale 0.5 dropout 0.25 key %key
+      : (tensor<?x3x1x2xf32>, tensor<?x3x1x2xf32>, tensor<?x3x1x2xf32>, tensor<1x1x1x3xf32>,
+         tensor<i64>) -> (tensor<?x3x1x2xf32>, tensor<?x1x3xf32>)
   return
 }
 

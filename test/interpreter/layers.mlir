@@ -64,13 +64,15 @@ func.func @f() -> (tensor<2x2xf32>, tensor<f32>, tensor<f32>, tensor<f32>, tenso
 // -----
 
 // At position 1, the pairs (1, 0) and (0, 2) turn by 1 and by 0.1.
-func.func @f() -> (tensor<1x2x1x4xf32>, tensor<1x2x1x4xf32>) {
+func.func @f() -> (tensor<1x2x1x4xf32>, tensor<1x2x1x4xf32>, tensor<1x2x1x4xf32>) {
   %x = train.constant dense<[[[[1.0, 0.0, 0.0, 2.0]], [[1.0, 0.0, 0.0, 2.0]]]]> : tensor<1x2x1x4xf32>
   // CHECK{LITERAL}: f: result 0 = [[[[1, 0, 0, 2]], [[0.540302, -0.199667, 0.841471, 1.99001]]]]
   %0 = train.rotary %x base 100.0 : tensor<1x2x1x4xf32>
   // CHECK{LITERAL}: f: result 1 = [[[[1, 0, 0, 2]], [[0.540302, 0.199667, -0.841471, 1.99001]]]]
   %1 = train.rotary %x base 100.0 inverse : tensor<1x2x1x4xf32>
-  return %0, %1 : tensor<1x2x1x4xf32>, tensor<1x2x1x4xf32>
+  // CHECK{LITERAL}: f: result 2 = [[[[1, 0, 0, 2]], [[0.995004, -1.68294, 0.0998334, 1.0806]]]]
+  %2 = train.rotary %x frequencies [0.1, 1.0] : tensor<1x2x1x4xf32>
+  return %0, %1, %2 : tensor<1x2x1x4xf32>, tensor<1x2x1x4xf32>, tensor<1x2x1x4xf32>
 }
 
 // -----
@@ -128,4 +130,27 @@ func.func @f() -> (tensor<1x1x4x1xf32>) {
       : (tensor<1x1x4x1xf32>, tensor<1x1x2x1xf32>, tensor<1x1x2x1xf32>)
       -> (tensor<1x1x4x1xf32>, tensor<1x4x1xf32>)
   return %0#0 : tensor<1x1x4x1xf32>
+}
+
+// -----
+
+// The mask makes the weights 1/4 and 3/4, then hides one key, then both. Two keys at the lowest
+// number weigh alike.
+func.func @f() -> (tensor<1x4x1x1xf32>, tensor<1x1x4xf32>, tensor<1x2x1x1xf32>) {
+  %q = train.constant dense<0.0> : tensor<1x4x1x1xf32>
+  %v = train.constant dense<[[[[4.0]], [[8.0]]]]> : tensor<1x2x1x1xf32>
+  %mask = train.constant dense<[[[[0.0, 1.0986123], [0xFF800000, 2.0], [0xFF800000, 0xFF800000],
+                                  [0xFF7FFFFF, 0xFF7FFFFF]]]]> : tensor<1x1x4x2xf32>
+  // CHECK{LITERAL}: f: result 0 = [[[[7]], [[8]], [[0]], [[6]]]]
+  // CHECK{LITERAL}: f: result 1 = [[[1.38629, 2, 0, -3.40282e+38]]]
+  %0:2 = train.attention %q, %v, %v mask %mask scale 1.0
+      : (tensor<1x4x1x1xf32>, tensor<1x2x1x1xf32>, tensor<1x2x1x1xf32>, tensor<1x1x4x2xf32>)
+      -> (tensor<1x4x1x1xf32>, tensor<1x1x4xf32>)
+  %incoming = train.constant dense<[[[[1.0]], [[10.0]], [[100.0]], [[0.0]]]]> : tensor<1x4x1x1xf32>
+  // CHECK{LITERAL}: f: result 2 = [[[[0.25]], [[10.75]]]]
+  %1:3 = train.attention_gradient %q, %v, %v, %0#0, %0#1, %incoming mask %mask scale 1.0
+      : (tensor<1x4x1x1xf32>, tensor<1x2x1x1xf32>, tensor<1x2x1x1xf32>, tensor<1x4x1x1xf32>,
+         tensor<1x1x4xf32>, tensor<1x4x1x1xf32>, tensor<1x1x4x2xf32>)
+      -> (tensor<1x4x1x1xf32>, tensor<1x2x1x1xf32>, tensor<1x2x1x1xf32>)
+  return %0#0, %0#1, %1#2 : tensor<1x4x1x1xf32>, tensor<1x1x4xf32>, tensor<1x2x1x1xf32>
 }

@@ -156,3 +156,55 @@ func.func @model() -> tensor<f32> {
   %7 = train.mean %6 over [0, 1, 2, 3] : (tensor<?x5x2x4xf32>) -> tensor<f32>
   return %7 : tensor<f32>
 }
+
+// -----
+
+// A padding mask under a causal one, so that some queries see nothing.
+train.input @x : tensor<?x5x2x4xf32>
+train.input @kept : tensor<?x5xf32>
+train.state parameter @scale : tensor<5x2x4xf32> = #train.uniform<-1.5, 1.5>
+
+func.func @model() -> tensor<f32> {
+  %x = train.read @x : tensor<?x5x2x4xf32>
+  %scale = train.read @scale : tensor<5x2x4xf32>
+  %0 = train.broadcast %scale to [1, 2, 3] : (tensor<5x2x4xf32>) -> tensor<?x5x2x4xf32>
+  %1 = train.mul %x, %0 : tensor<?x5x2x4xf32>
+  %2 = train.rotary %1 frequencies [0.7, 0.05] : tensor<?x5x2x4xf32>
+  %kept = train.read @kept : tensor<?x5xf32>
+  %3 = train.relu %kept : tensor<?x5xf32>
+  %4 = train.log %3 : tensor<?x5xf32>
+  %mask = train.reshape %4 : (tensor<?x5xf32>) -> tensor<?x1x1x5xf32>
+  %5, %unused = train.attention %2, %1, %1 mask %mask scale 0.5 causal dropout 0.25
+      : (tensor<?x5x2x4xf32>, tensor<?x5x2x4xf32>, tensor<?x5x2x4xf32>, tensor<?x1x1x5xf32>)
+      -> (tensor<?x5x2x4xf32>, tensor<?x2x5xf32>)
+  %6 = train.sin %5 : tensor<?x5x2x4xf32>
+  %7 = train.mean %6 over [0, 1, 2, 3] : (tensor<?x5x2x4xf32>) -> tensor<f32>
+  return %7 : tensor<f32>
+}
+
+// -----
+
+// Masks that are views: one repeats for the rows and the queries, and one has strided keys.
+train.input @x : tensor<?x3x2x4xf32>
+train.state parameter @memory : tensor<5x4xf32> = #train.uniform<-0.7, 0.7>
+train.state frozen @by_head : tensor<2x5xf32> = #train.uniform<-2.0, 2.0>
+train.input @by_query : tensor<?x1x5x3xf32>
+
+func.func @model() -> tensor<f32> {
+  %x = train.read @x : tensor<?x3x2x4xf32>
+  %memory = train.read @memory : tensor<5x4xf32>
+  %0 = train.broadcast %memory to [1, 3] : (tensor<5x4xf32>) -> tensor<?x5x1x4xf32>
+  %by_head = train.read @by_head : tensor<2x5xf32>
+  %1 = train.broadcast %by_head to [1, 3] : (tensor<2x5xf32>) -> tensor<?x2x3x5xf32>
+  %2, %unused = train.attention %x, %0, %0 mask %1 scale 1.0
+      : (tensor<?x3x2x4xf32>, tensor<?x5x1x4xf32>, tensor<?x5x1x4xf32>, tensor<?x2x3x5xf32>)
+      -> (tensor<?x3x2x4xf32>, tensor<?x2x3xf32>)
+  %by_query = train.read @by_query : tensor<?x1x5x3xf32>
+  %3 = train.transpose %by_query [0, 1, 3, 2] : (tensor<?x1x5x3xf32>) -> tensor<?x1x3x5xf32>
+  %4, %unused2 = train.attention %2, %0, %0 mask %3 scale 1.0
+      : (tensor<?x3x2x4xf32>, tensor<?x5x1x4xf32>, tensor<?x5x1x4xf32>, tensor<?x1x3x5xf32>)
+      -> (tensor<?x3x2x4xf32>, tensor<?x2x3xf32>)
+  %5 = train.sin %4 : tensor<?x3x2x4xf32>
+  %6 = train.mean %5 over [0, 1, 2, 3] : (tensor<?x3x2x4xf32>) -> tensor<f32>
+  return %6 : tensor<f32>
+}

@@ -171,13 +171,14 @@ class Model:
     def dropout(self, x, rate):
         return self.op(f"dropout {{}} rate {rate}", [x], x.shape)
 
-    def attention(self, query, key, value, scale, causal=False, dropout=0.0):
+    def attention(self, query, key, value, scale, causal=False, dropout=0.0, mask=None):
         result = self.new_value(query.shape, query.element)
         batch, positions, heads, _ = query.shape
+        operands = [query, key, value, *([mask] if mask else [])]
         settings = " causal" * causal + (f" dropout {dropout}" if dropout else "")
         self.body.append(
             f"{result}, %unused{next(self.numbers)} = train.attention {query}, {key}, {value}"
-            f" scale {scale}{settings} : ({query.type}, {key.type}, {value.type})"
+            f"{f' mask {mask}' if mask else ''} scale {scale}{settings} : ({types_of(operands)})"
             f" -> ({query.type}, {tensor_type([batch, heads, positions], 'f32')})"
         )
         return result

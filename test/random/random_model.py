@@ -351,6 +351,16 @@ def add_embedding(model, x):
     return model.pointwise("add", x, model.embedding(table, model.indices(x.shape[:-1], rows)))
 
 
+def random_mask(model, lines, keys):
+    """It hides about half of the keys, and depends on no trained parameter."""
+    shape = [*(size if model.coin() else 1 for size in lines), keys]
+    if ROWS in shape:
+        source = model.input(model.name("x"), shape)
+    else:
+        source = model.parameter(model.name("w"), shape, "#train.uniform<-1.0, 1.0>", "frozen")
+    return model.pointwise("log", model.pointwise("relu", source))
+
+
 @rule(lambda x: x.rank == 4)
 def attend(model, x):
     batch, positions, heads, head_size = x.shape
@@ -360,4 +370,6 @@ def attend(model, x):
     groups = model.random.choice([n for n in range(1, heads + 1) if heads % n == 0])
     shape = [batch, positions if causal else model.size([groups, head_size]), groups, head_size]
     scale, rate = round(head_size**-0.5, 3), model.random.choice([0.0, 0.25])
-    return model.attention(x, model.operand(shape), model.operand(shape), scale, causal, rate)
+    key, value = model.operand(shape), model.operand(shape)
+    mask = random_mask(model, [batch, heads, positions], shape[1]) if model.coin() else None
+    return model.attention(x, key, value, scale, causal, rate, mask)

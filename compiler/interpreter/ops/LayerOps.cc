@@ -208,7 +208,9 @@ void interpret(AttentionOp op, Frame &frame) {
   Tensor logSums = frame.zerosLike(op.getLogSumExp());
   forEachQuery(op, frame, [&](const Attending &at) {
     logSums[at.row] = logSumExp(at.scores);
-    Line weights = std::exp(at.scores - logSums[at.row].real) * at.dropout;
+    // Beside a mask as low as -1e38, the log-sum-exp has no digits left for the sum.
+    Line weights = std::exp(at.scores - at.scores.max());
+    weights *= at.dropout / weights.sum();
     for (auto [j, place] : llvm::enumerate(at.keys))
       addToLine(output, at.query, weights[j] * lineAt(value, place));
   });

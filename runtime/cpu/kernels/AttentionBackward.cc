@@ -23,6 +23,8 @@ public:
       loadQueries(gradient.output);
       for (std::int64_t key = 0; key < keyEnd(head, firstQuery); key += kAttentionTile) {
         const Tile tile(head, firstQuery, key);
+        if (tile.keys == 0)
+          continue;
         for (std::int64_t panel = 0; panel < queries; panel += kPanel)
           differentiatePanel(tile, panel);
         addOverQueries(tile, weights, dOutput, dValues);
@@ -64,7 +66,7 @@ private:
     const auto panelOf = [&](Rows matrix) { return matrix.from(0, panel); };
     multiplyBlock({seen, kPanel, size, tileKeys, panelOf(queryT), panelOf(weights), {}});
     multiplyBlock({seen, kPanel, size, tileValues, panelOf(dOutputT), panelOf(dScores), {}});
-    tile.mask(weights, panel);
+    tile.applyMasks(weights, panel, maskT);
     for (std::int64_t column = panel; column < panel + kPanel; column += kLanes) {
       if (head.dropout > 0) {
         const Dropout dropout(head, firstQuery + column);
@@ -133,6 +135,7 @@ private:
   // One tile: [keys, queries].
   Rows weights = layout.take(kAttentionTile, kTileStride);
   Rows dScores = layout.take(kAttentionTile, kTileStride);
+  Rows maskT = layout.take(kAttentionTile, kPanel);
 };
 
 } // namespace

@@ -19,10 +19,13 @@ public:
     copyPadded(head.query.from(firstQuery, 0).transposed(), size, queries, queryT);
     for (std::int64_t query = 0; query < roundUp(queries, kPanel); query += kLanes)
       scaleColumns(queryT, size, query, splat(head.scale));
-    maxima.fill(splat(kMasked));
+    // Finite, since a query may see none of a tile's keys.
+    maxima.fill(splat(std::numeric_limits<float>::lowest()));
 
     for (std::int64_t key = 0; key < keyEnd(head, firstQuery); key += kAttentionTile) {
       const Tile tile(head, firstQuery, key);
+      if (tile.keys == 0)
+        continue;
       // Where they lie, positions are far apart and may all compete for a few cache sets.
       copyBlock(head.key.from(key, 0), tile.keys, size, keys);
       copyBlock(head.value.from(key, 0), tile.keys, size, values);
@@ -30,8 +33,13 @@ public:
         attendPanel(tile, firstQuery, panel);
     }
 
-    for (std::int64_t query = 0; query < queries; query += kLanes)
-      scaleColumns(outputT, size, query, 1.0F / sums[query / kLanes]);
+    for (std::int64_t query = 0; query < queries; query += kLanes) {
+      // A query that saw no key keeps its zeros, and gets a log-sum-exp of 0.
+      Vector &sum = sums[query / kLanes];
+      maxima[query / kLanes] = sum == 0 ? Vector{} : maxima[query / kLanes];
+      sum = sum == 0 ? splat(1) : sum;
+      scaleColumns(outputT, size, query, 1.0F / sum);
+    }
     copyBlock(outputT.transposed(), queries, size, head.output.from(firstQuery, 0));
     for (std::int64_t query = 0; query < queries; ++query)
       head.logSumExp[firstQuery + query] =
@@ -43,7 +51,7 @@ private:
     const std::int64_t seen = tile.keysSeenBy(panel);
     const Rows weights = scores.from(0, panel);
     multiplyBlock({seen, kPanel, size, keys, queryT.from(0, panel), weights, {}});
-    tile.mask(scores, panel);
+    tile.applyMasks(scores, panel, maskT);
     for (std::int64_t query = panel; query < panel + kPanel; query += kLanes) {
       exponentiate(tile, seen, query);
       if (head.dropout > 0)
@@ -92,6 +100,7 @@ private:
   /// Transposed: [size, queries]. The queries are scaled.
   Rows queryT = layout.take(size, kTileStride);
   Rows outputT = layout.take(size, kTileStride);
+  Rows maskT = layout.take(kAttentionTile, kPanel);
   std::array<Vector, kAttentionTile / kLanes> maxima = {};
   std::array<Vector, kAttentionTile / kLanes> sums = {};
 };

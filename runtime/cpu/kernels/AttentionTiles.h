@@ -38,17 +38,62 @@ private:
 struct Tile {
   Tile(const AttentionHead &head, std::int64_t firstQuery, std::int64_t firstKey)
       : firstKey(firstKey), keys(std::min(kAttentionTile, head.keys - firstKey)),
-        isDiagonal(head.causal && firstKey == firstQuery) {}
+        queries(std::min(kAttentionTile, head.queries - firstQuery)),
+        isDiagonal(head.causal && firstKey == firstQuery),
+        mask(head.mask.from(firstQuery, firstKey)) {
+    // The first tile starts the sums, so it is never empty.
+    if (mask.data != nullptr)
+      keys = std::max<std::int64_t>(keysLeftByMask(), firstKey == 0 ? 1 : 0);
+  }
 
   /// How many keys some query of a panel sees. The scores of the rest are never computed.
   std::int64_t keysSeenBy(std::int64_t panel) const {
     return isDiagonal ? std::min(keys, panel + kPanel) : keys;
   }
 
-  /// Hides later keys from the queries of a panel.
-  void mask(Rows scores, std::int64_t panel) const {
-    if (!isDiagonal)
-      return;
+  /// Adds the mask to a panel's scores, and hides later keys. `spare` is [keys, kPanel].
+  void applyMasks(Rows scores, std::int64_t panel, Rows spare) const {
+    if (mask.data != nullptr)
+      addMask(scores, panel, spare);
+    if (isDiagonal)
+      hideLaterKeys(scores, panel);
+  }
+
+  std::int64_t firstKey;
+  /// Without those at the end that the mask hides from all the queries.
+  std::int64_t keys;
+  std::int64_t queries;
+  bool isDiagonal;
+
+private:
+  bool sharesOneMaskRow() const { return mask.rowStride == 0; }
+
+  std::int64_t keysLeftByMask() const {
+    std::int64_t end = 0;
+    for (std::int64_t query = 0; query < (sharesOneMaskRow() ? 1 : queries); ++query)
+      for (std::int64_t key = keys; key > end; --key)
+        if (mask.at<float>(query)[key - 1] != kMasked)
+          end = key;
+    return end;
+  }
+
+  void addMask(Rows scores, std::int64_t panel, Rows spare) const {
+    const std::int64_t seen = keysSeenBy(panel);
+    const auto add = [&](auto termAt) {
+      for (std::int64_t key = 0; key < seen; ++key) {
+        for (std::int64_t column = 0; column < kPanel; column += kLanes) {
+          float *score = scores[key] + panel + column;
+          store(score, load(score) + termAt(key, column));
+        }
+      }
+    };
+    if (sharesOneMaskRow())
+      return add([row = mask.at<float>(0)](std::int64_t key, std::int64_t) { return row[key]; });
+    copyPadded(mask.from(panel, 0).transposed(), seen, std::min(kPanel, queries - panel), spare);
+    add([=](std::int64_t key, std::int64_t column) { return load(spare[key] + column); });
+  }
+
+  void hideLaterKeys(Rows scores, std::int64_t panel) const {
     for (std::int64_t key = panel + 1; key < keysSeenBy(panel); ++key) {
       for (std::int64_t query = panel; query < panel + kPanel; query += kLanes) {
         float *score = scores[key] + query;
@@ -58,9 +103,7 @@ struct Tile {
     }
   }
 
-  std::int64_t firstKey;
-  std::int64_t keys;
-  bool isDiagonal;
+  Strided mask;
 };
 
 /// One past the last key that a tile of queries sees.

@@ -103,6 +103,8 @@ struct AttentionHead {
   Strided query;
   Strided key;
   Strided value;
+  /// If present, [queries, keys] in fp32.
+  Strided mask;
   Strided output;
   float *logSumExp = nullptr;
 };

@@ -46,9 +46,9 @@ DTC_DEVICE Matrix ofKeys(const Head &head, const HeadsParameter &heads) {
 /// What the backward pass needs to know of a query.
 struct Query {
   /// Turns a score into the weight that dropout left, and that weight's gradient into the score's.
-  DTC_DEVICE void differentiate(const AttentionParameter &p, int key, float &score,
-                                float &gradient) const {
-    const float weight = expf(score * p.scale - logSumExp);
+  DTC_DEVICE void differentiate(const Head &head, int key, float &score, float &gradient) const {
+    const AttentionParameter &p = head.p;
+    const float weight = expf(head.score(score, position, key) - logSumExp);
     const float kept = p.dropout == 0 || isKept(p, lineKey, key) ? p.keptScale : 0;
     const bool counts = position < p.queries && isSeen(p, position, key);
     score = counts ? weight * kept : 0;
@@ -75,7 +75,7 @@ extern "C" __global__ void __launch_bounds__(kTileThreads) attend(const Attentio
   float totals[Patch::kSide] = {};
   uint64_t lineKeys[Patch::kSide];
   Patch::forEachRow([&](int i) {
-    maxima[i] = -INFINITY;
+    maxima[i] = kLowestScore;
     lineKeys[i] = head.lineKey(share.first + Patch::row(i));
   });
 
@@ -88,8 +88,9 @@ extern "C" __global__ void __launch_bounds__(kTileThreads) attend(const Attentio
       float (&row)[Patch::kSide] = scores.values[i];
       float maximum = maxima[i];
       Patch::forEachRow([&](int j) {
-        const bool seen = isSeen(p, share.first + Patch::row(i), key + Patch::column(j));
-        row[j] = seen ? row[j] * p.scale : -INFINITY;
+        const int query = share.first + Patch::row(i);
+        const int column = key + Patch::column(j);
+        row[j] = isSeen(p, query, column) ? head.score(row[j], query, column) : -INFINITY;
         maximum = fmaxf(maximum, row[j]);
       });
       maximum = maxOverLanes<Patch::kLanes>(maximum);
@@ -110,10 +111,10 @@ extern "C" __global__ void __launch_bounds__(kTileThreads) attend(const Attentio
   }
 
   Patch::forEachRow([&](int i) {
-    totals[i] = sumOverLanes<Patch::kLanes>(totals[i]);
+    const Softmax softmax{maxima[i], sumOverLanes<Patch::kLanes>(totals[i])};
     if (share.column + Patch::column(0) == 0 && Patch::row(i) < share.count)
-      head.perQuery(p.logSumExp)[share.first + Patch::row(i)] = maxima[i] + logf(totals[i]);
-    totals[i] = p.keptScale / totals[i];
+      head.perQuery(p.logSumExp)[share.first + Patch::row(i)] = softmax.logSumExp();
+    totals[i] = softmax.outputFactor(p);
   });
   share.store(output, ofQueries(head, p.output), [&](int i) { return totals[i]; });
 }
@@ -146,7 +147,7 @@ extern "C" __global__ void __launch_bounds__(kTileThreads)
     Patch gradients = multiplier.product(outputGradient.from(share.first, 0), share.count,
                                          ofKeys(head, p.value).from(key, 0), keys, p.headSize);
     Patch::forEach([&](int i, int j) {
-      queries[i].differentiate(p, key + Patch::column(j), scores.values[i][j],
+      queries[i].differentiate(head, key + Patch::column(j), scores.values[i][j],
                                gradients.values[i][j]);
     });
     multiplier.addWeighted(sums, gradients, ofKeys(head, p.key).from(key, share.column), keys,
@@ -178,7 +179,7 @@ extern "C" __global__ void __launch_bounds__(kTileThreads)
         const Query query{position, ofQuery(head, p.logSumExp, position),
                           ofQuery(head, p.deltas, position), head.lineKey(position)};
         Patch::forEachRow([&](int i) {
-          query.differentiate(p, share.first + Patch::row(i), scores.values[i][j],
+          query.differentiate(head, share.first + Patch::row(i), scores.values[i][j],
                               gradients.values[i][j]);
         });
       });

@@ -23,6 +23,7 @@ AttentionParameter describe(const format::AttentionT &attention, const format::S
                             const Memory &memory) {
   return {.precision = format::toPrecision(attention.type),
           .causal = attention.causal,
+          .masked = attention.masked,
           .queries = narrowed(attention.query_length),
           .keys = narrowed(attention.key_length),
           .heads = narrowed(attention.heads),
@@ -39,6 +40,7 @@ AttentionParameter describe(const format::AttentionT &attention, const format::S
           .query = describe(attention.query, memory),
           .key = describe(attention.key, memory),
           .value = describe(attention.value, memory),
+          .mask = describe(attention.mask, memory),
           .output = describe(attention.output, memory)};
 }
 
@@ -47,7 +49,8 @@ bool suitsTensorCores(const AttentionParameter &p) {
     const auto strides = heads.batchStride | heads.positionStride | heads.headStride;
     return (heads.address | (2 * strides)) % format::kGpuAccessBytes == 0;
   };
-  return p.precision != Precision::F32 && (p.headSize == 64 || p.headSize == 128) &&
+  // The forward pass finds the largest score before it scales them.
+  return p.precision != Precision::F32 && p.scale > 0 && (p.headSize == 64 || p.headSize == 128) &&
          std::ranges::all_of(std::array{p.query, p.key, p.value, p.output, p.outputGradient,
                                         p.queryGradient, p.keyGradient, p.valueGradient},
                              isAligned);

@@ -24,6 +24,29 @@ DTC_DEVICE float deltaOf(const Head &head, int query) {
   return sumOverLanes<kQuad>(sum);
 }
 
+/// Where element (i, j) of a tile of scores lies, and its query's log-sum-exp.
+struct Place {
+  int query;
+  int key;
+  float logSumExp;
+};
+
+/// Turns products of queries and keys into the softmax's weights.
+template <typename Scores, typename PlaceOf>
+DTC_DEVICE void weigh(const Head &head, Scores &scores, PlaceOf placeOf) {
+  // A mask may be so low that only the difference survives the change to base 2.
+  if (head.p.masked)
+    Scores::forEach([&](int i, int j) {
+      const auto [query, key, logSumExp] = placeOf(i, j);
+      scores(i, j) = (head.maskedScore(scores(i, j), query, key) - logSumExp) * kLog2E;
+    });
+  else
+    Scores::forEach([&](int i, int j) {
+      scores(i, j) = scores(i, j) * (head.p.scale * kLog2E) - placeOf(i, j).logSumExp * kLog2E;
+    });
+  Scores::forEach([&](int i, int j) { scores(i, j) = fastExp2(scores(i, j)); });
+}
+
 template <typename T, int Size>
 DTC_DEVICE void flashQueryGradient(const AttentionParameter &p) {
   constexpr int kOwned = flashBackwardShape(Size).owned;
@@ -45,7 +68,7 @@ DTC_DEVICE void flashQueryGradient(const AttentionParameter &p) {
   uint64_t lineKeys[Scores::kRows];
   unrolled<Scores::kRows>([&](int i) {
     const int query = owned.first + Scores::row(i);
-    logSums[i] = query < p.queries ? head.perQuery(p.logSumExp)[query] * kLog2E : 0;
+    logSums[i] = query < p.queries ? head.perQuery(p.logSumExp)[query] : 0;
     deltas[i] = deltaOf<T, Size>(head, query);
     lineKeys[i] = head.lineKey(query);
     if (query < p.queries && lane() % kQuad == 0)
@@ -57,18 +80,19 @@ DTC_DEVICE void flashQueryGradient(const AttentionParameter &p) {
   shared.steps.forEach(head, keyEnd(p, owned.first + kOwned), [&](auto &step, int key) {
     if (warpQuery >= p.queries || key >= keyEnd(p, warpQuery + Scores::kWarpRows))
       return;
-    Scores scores;
+    Scores weights;
     Scores gradients;
-    scores.addProduct(shared.queries, step.keys);
+    weights.addProduct(shared.queries, step.keys);
+    weigh(head, weights, [&](int i, int j) {
+      return Place{owned.first + Scores::row(i), key + Scores::column(j), logSums[i]};
+    });
     gradients.addProduct(shared.outputGradients, step.values);
     if (p.dropout > 0)
       Scores::forEach([&](int i, int j) {
         gradients(i, j) *= isKept(p, lineKeys[i], key + Scores::column(j)) ? p.keptScale : 0;
       });
-    Scores::forEach([&](int i, int j) {
-      const float weight = fastExp2(scores(i, j) * (p.scale * kLog2E) - logSums[i]);
-      gradients(i, j) = weight * (gradients(i, j) - deltas[i]);
-    });
+    Scores::forEach(
+        [&](int i, int j) { gradients(i, j) = weights(i, j) * (gradients(i, j) - deltas[i]); });
     if (!isSeen(p, warpQuery, key + kStep - 1))
       Scores::forEach([&](int i, int j) {
         if (key + Scores::column(j) >= keyEnd(p, owned.first + Scores::row(i) + 1))
@@ -125,15 +149,15 @@ DTC_DEVICE void flashKeyGradients(const AttentionParameter &p) {
   Accumulator<kOwned, Size> keySums;
   Accumulator<kOwned, Size> valueSums;
   const int warpKey = firstKey + Scores::warpRow();
-  const auto visit = [&](const QueryStep<T, kStep, Size> &step, int query) {
+  const auto visit = [&](const QueryStep<T, kStep, Size> &step, const Head &head, int query) {
     Scores weights;
     Scores gradients;
     weights.addProduct(shared.keys, step.queries);
-    gradients.addProduct(shared.values, step.outputGradients);
-    Scores::forEach([&](int i, int j) {
-      weights(i, j) =
-          fastExp2(weights(i, j) * (p.scale * kLog2E) - step.logSums[Scores::column(j)] * kLog2E);
+    weigh(head, weights, [&](int i, int j) {
+      return Place{query + Scores::column(j), firstKey + Scores::row(i),
+                   step.logSums[Scores::column(j)]};
     });
+    gradients.addProduct(shared.values, step.outputGradients);
     if (p.causal && query < warpKey + Scores::kWarpRows)
       Scores::forEach([&](int i, int j) {
         if (query + Scores::column(j) < firstKey + Scores::row(i))
@@ -164,6 +188,7 @@ DTC_DEVICE void flashKeyGradients(const AttentionParameter &p) {
   shared.steps[0].startCopy(next, nextQuery);
 #pragma unroll 1
   for (int buffer = 0; next.head < firstHead + p.groupSize; buffer ^= 1) {
+    const Head head = next;
     const int query = nextQuery;
     nextQuery += kStep;
     if (nextQuery >= p.queries) {
@@ -174,7 +199,7 @@ DTC_DEVICE void flashKeyGradients(const AttentionParameter &p) {
     if (next.head < firstHead + p.groupSize)
       shared.steps[buffer ^ 1].startCopy(next, nextQuery);
     if (isSeen(p, query + kStep - 1, warpKey))
-      visit(shared.steps[buffer], query);
+      visit(shared.steps[buffer], head, query);
   }
 
   unrolled<Scores::kRows>([&](int i) { keySums.scaleRow(i, p.scale); });

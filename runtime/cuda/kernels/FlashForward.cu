@@ -1,5 +1,5 @@
 // FlashAttention-2's forward pass on tensor cores: a block's queries meet the keys a step at a
-// time, and keep a running maximum and sum for their softmax. Exponents are to base 2.
+// time, and keep a running maximum and sum for their softmax.
 #include "runtime/cuda/kernels/Flash.cuh"
 
 namespace dtc::runtime::gpu {
@@ -23,9 +23,15 @@ DTC_DEVICE void flashForward(const AttentionParameter &p) {
   float totals[Scores::kRows] = {};
   uint64_t lineKeys[Scores::kRows];
   unrolled<Scores::kRows>([&](int i) {
-    maxima[i] = -INFINITY;
+    maxima[i] = kLowestScore;
     lineKeys[i] = head.lineKey(owned.first + Scores::row(i));
   });
+
+  // Without a mask, the scale waits for the change to base 2, which saves a multiplication.
+  const float scaleLeft = p.masked ? 1 : p.scale;
+  const auto weightOf = [&](float difference) {
+    return fastExp2(difference * (scaleLeft * kLog2E));
+  };
 
   const int warpQuery = owned.first + Scores::warpRow();
   shared.steps.forEach(head, keyEnd(p, owned.first + kOwned), [&](auto &step, int key) {
@@ -33,7 +39,11 @@ DTC_DEVICE void flashForward(const AttentionParameter &p) {
       return;
     Scores scores;
     scores.addProduct(shared.queries, step.keys);
-    Scores::forEach([&](int i, int j) { scores(i, j) *= p.scale * kLog2E; });
+    if (p.masked)
+      Scores::forEach([&](int i, int j) {
+        scores(i, j) =
+            head.maskedScore(scores(i, j), owned.first + Scores::row(i), key + Scores::column(j));
+      });
     if (!isSeen(p, warpQuery, key + kStep - 1))
       Scores::forEach([&](int i, int j) {
         if (key + Scores::column(j) >= keyEnd(p, owned.first + Scores::row(i) + 1))
@@ -44,12 +54,12 @@ DTC_DEVICE void flashForward(const AttentionParameter &p) {
       float maximum = maxima[i];
       unrolled<Scores::kColumns>([&](int j) { maximum = fmaxf(maximum, scores(i, j)); });
       maximum = maxOverLanes<kQuad>(maximum);
-      const float correction = fastExp2(maxima[i] - maximum);
+      const float correction = weightOf(maxima[i] - maximum);
       maxima[i] = maximum;
       totals[i] *= correction;
       output.scaleRow(i, correction);
       unrolled<Scores::kColumns>([&](int j) {
-        scores(i, j) = fastExp2(scores(i, j) - maximum);
+        scores(i, j) = weightOf(scores(i, j) - maximum);
         totals[i] += scores(i, j);
       });
     });
@@ -62,10 +72,10 @@ DTC_DEVICE void flashForward(const AttentionParameter &p) {
   });
 
   unrolled<Scores::kRows>([&](int i) {
-    const float total = sumOverLanes<kQuad>(totals[i]);
-    output.scaleRow(i, p.keptScale / total);
+    const Softmax softmax{maxima[i] * scaleLeft, sumOverLanes<kQuad>(totals[i])};
+    output.scaleRow(i, softmax.outputFactor(p));
     if (const int query = owned.first + Scores::row(i); query < p.queries && lane() % kQuad == 0)
-      head.perQuery(p.logSumExp)[query] = maxima[i] / kLog2E + logf(total);
+      head.perQuery(p.logSumExp)[query] = softmax.logSumExp();
   });
   output.store(shared.queries, ofQueries<T>(head, p.output), owned.first);
 }

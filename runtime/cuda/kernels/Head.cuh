@@ -3,6 +3,8 @@
 #include "runtime/cuda/kernels/Basics.cuh"
 #include "runtime/format/Random.h"
 
+#include <cfloat>
+
 namespace dtc::runtime::gpu {
 
 /// One query head of one sequence.
@@ -27,9 +29,34 @@ struct Head {
     return random::deriveKey(*at<uint64_t>(p.randomKey), line);
   }
 
+  /// scale * product + mask, and -inf past the end of either length.
+  DTC_DEVICE float maskedScore(float product, int query, int key) const {
+    const float *line =
+        at<float>(p.mask.address) + queryOffset(p.mask) + query * p.mask.positionStride;
+    return fmaf(product, p.scale, query < p.queries && key < p.keys ? line[key] : -INFINITY);
+  }
+
+  DTC_DEVICE float score(float product, int query, int key) const {
+    return p.masked ? maskedScore(product, query, key) : product * p.scale;
+  }
+
   const AttentionParameter &p;
   int sequence;
   int head;
+};
+
+/// Where a running maximum starts. It is finite, since a query may see none of a tile's keys.
+inline constexpr float kLowestScore = -FLT_MAX;
+
+/// What the forward pass ends with for a query. One that saw no key gets zeros.
+struct Softmax {
+  DTC_DEVICE float logSumExp() const { return total == 0 ? 0 : maximum + logf(total); }
+  DTC_DEVICE float outputFactor(const AttentionParameter &p) const {
+    return total == 0 ? 0 : p.keptScale / total;
+  }
+
+  float maximum;
+  float total;
 };
 
 DTC_DEVICE bool isKept(const AttentionParameter &p, uint64_t lineKey, int key) {

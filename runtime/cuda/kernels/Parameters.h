@@ -63,7 +63,7 @@ struct HeadsParameter {
 
 struct AttentionParameter {
   Precision precision;
-  bool causal;
+  bool causal, masked;
   int queries, keys, heads, groupSize, headSize;
   float scale;
   float dropout;
@@ -76,7 +76,7 @@ struct AttentionParameter {
   /// Like logSumExp: the dot product of each output with its gradient. The kernel for the query's
   /// gradient leaves them for the one that follows it.
   Address deltas;
-  HeadsParameter query, key, value, output;
+  HeadsParameter query, key, value, mask, output;
   HeadsParameter outputGradient, queryGradient, keyGradient, valueGradient;
 };
 

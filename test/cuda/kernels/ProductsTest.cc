@@ -1,5 +1,6 @@
 // The GPU's matmul and attention against the CPU's.
 #include "test/cuda/kernels/Twins.h"
+#include "test/unit/runtime/AttentionCommand.h"
 
 namespace dtc::test {
 namespace {
@@ -43,52 +44,26 @@ TEST_CASE("the fallback matmul follows the slot's rows, within nested batch loop
   twins.requireAgreement();
 }
 
-struct Shape {
-  Index rows, queries, keys, heads, keyHeads, size;
-  bool causal;
-  float dropout;
+struct Batch {
+  Index rows;
+  AttentionShape shape;
 };
 
-/// `padding` elements follow each head's vector. Returns the module that the kernels came from.
-gpu::Module compareAttention(ElementType type, const Shape &shape, Index padding) {
-  CAPTURE(type, shape.queries, shape.keys, shape.size);
+/// Returns the module that the kernels came from.
+gpu::Module compareAttention(ElementType type, Batch batch, Index padding) {
+  auto &[rows, shape] = batch;
+  CAPTURE(type, shape.queries, shape.keys, shape.size, shape.mask);
   Twins twins;
-  const auto heads = [&](Index positions, Index count, bool outermost, double tolerance = 0) {
-    const Index size = shape.size + padding;
-    const Index batchStride = positions * count * size;
-    const auto offset = twins.floats(type, shape.rows * batchStride, tolerance);
-    return outermost ? Heads(offset, batchStride, size, positions * size)
-                     : Heads(offset, batchStride, count * size, size);
+  const auto allocate = [&](ElementType own, Index count, bool isResult) {
+    // Tensor cores also round the weights.
+    const double tolerance = own == type ? 2 * toleranceOf(type) : toleranceOf(own);
+    return twins.floats(own, count, isResult ? tolerance : 0);
   };
-  // Tensor cores also round the weights.
-  const double tolerance = 2 * toleranceOf(type);
-  AttentionGradientT gradient;
-  gradient.forward = std::make_unique<AttentionT>();
-  AttentionT &forward = *gradient.forward;
-  forward.type = type;
-  forward.batch = perRow(1);
-  forward.query_length = shape.queries;
-  forward.key_length = shape.keys;
-  forward.heads = shape.heads;
-  forward.key_value_heads = shape.keyHeads;
-  forward.head_size = shape.size;
-  forward.all_heads = shape.causal ? 3 * shape.heads : 0;
-  forward.scale = 6 / std::sqrt(static_cast<float>(shape.size));
-  forward.causal = shape.causal;
-  forward.dropout = shape.dropout;
-  forward.random_key = twins.place(std::vector<Index>{0x123456789abcdef});
-  forward.query = heads(shape.queries, shape.heads, false);
-  forward.key = heads(shape.keys, shape.keyHeads, true);
-  forward.value = heads(shape.keys, shape.keyHeads, false);
-  forward.output = heads(shape.queries, shape.heads, true, tolerance);
-  forward.log_sum_exp =
-      twins.floats(ElementType::F32, shape.rows * shape.heads * shape.queries, 1e-5);
-  gradient.output_gradient = heads(shape.queries, shape.heads, false);
-  gradient.query_gradient = heads(shape.queries, shape.heads, true, tolerance);
-  gradient.key_gradient = heads(shape.keys, shape.keyHeads, false, tolerance);
-  gradient.value_gradient = heads(shape.keys, shape.keyHeads, true, tolerance);
+  shape.allHeads = shape.causal ? 3 * shape.heads : 0;
+  const AttentionGradientT gradient = makeAttention(twins, allocate, type, shape, rows, padding);
+  const AttentionT &forward = *gradient.forward;
 
-  const Slot slot{.rows = shape.rows, .firstRow = 5};
+  const Slot slot{.rows = rows, .firstRow = 5};
   twins.run(forward, slot);
   twins.requireAgreement();
   twins.run(gradient, slot);
@@ -97,17 +72,17 @@ gpu::Module compareAttention(ElementType type, const Shape &shape, Index padding
 }
 
 TEST_CASE("attention on CUDA cores takes any shape") {
-  for (const Shape &shape : {Shape{1, 1, 1, 1, 1, 1, true, 0},
-                             {2, 9, 9, 4, 2, 5, true, 0.3F},
-                             {1, 67, 67, 1, 1, 4, true, 0},
-                             {1, 35, 3, 2, 1, 33, false, 0},
-                             {1, 5, 34, 1, 1, 70, false, 0.5F}})
-    CHECK(compareAttention(ElementType::F32, shape, 1) == gpu::Module::Attention);
+  for (const Batch &batch : {Batch{1, {1, 1, 1, 1, 1, true, 0}},
+                             {2, {9, 9, 4, 2, 5, true, 0.3F}},
+                             {1, {67, 67, 1, 1, 4, true, 0}},
+                             {1, {35, 3, 2, 1, 33, false, 0}},
+                             {1, {5, 34, 1, 1, 70, false, 0.5F}}})
+    CHECK(compareAttention(ElementType::F32, batch, 1) == gpu::Module::Attention);
 }
 
 TEST_CASE("16-bit heads that are not aligned stay off the tensor cores") {
   const ElementType type = GENERATE(ElementType::BF16, ElementType::F16);
-  CHECK(compareAttention(type, {1, 7, 7, 2, 1, 64, true, 0.1F}, 1) == gpu::Module::Attention);
+  CHECK(compareAttention(type, {1, {7, 7, 2, 1, 64, true, 0.1F}}, 1) == gpu::Module::Attention);
 }
 
 TEST_CASE("flash attention takes any length, groups of heads and dropout") {
@@ -115,12 +90,24 @@ TEST_CASE("flash attention takes any length, groups of heads and dropout") {
                                                                 {ElementType::F16, 64},
                                                                 {ElementType::BF16, 128},
                                                                 {ElementType::F16, 128}}));
-  for (const Shape &shape : {Shape{1, 1, 1, 1, 1, size, true, 0},
-                             {1, 131, 131, 1, 1, size, true, 0},
-                             {2, 19, 19, 4, 2, size, true, 0.3F},
-                             {1, 70, 3, 2, 1, size, false, 0},
-                             {1, 5, 129, 1, 1, size, false, 0.5F}})
-    CHECK(compareAttention(type, shape, 8) == gpu::Module::FlashForward);
+  for (const Batch &batch : {Batch{1, {1, 1, 1, 1, size, true, 0}},
+                             {1, {131, 131, 1, 1, size, true, 0}},
+                             {2, {19, 19, 4, 2, size, true, 0.3F}},
+                             {1, {70, 3, 2, 1, size, false, 0}},
+                             {1, {5, 129, 1, 1, size, false, 0.5F}}})
+    CHECK(compareAttention(type, batch, 8) == gpu::Module::FlashForward);
+}
+
+TEST_CASE("both attentions take a mask") {
+  const auto [type, size, module] = GENERATE(
+      table<ElementType, Index, gpu::Module>({{ElementType::F32, 3, gpu::Module::Attention},
+                                              {ElementType::BF16, 64, gpu::Module::FlashForward},
+                                              {ElementType::F16, 128, gpu::Module::FlashForward}}));
+  for (const Batch &batch : {Batch{2, {3, 100, 1, 1, size, false, 0.2F, Mask::Padding}},
+                             {2, {7, 7, 1, 1, size, true, 0, Mask::Padding}},
+                             {2, {7, 7, 1, 1, size, true, 0, Mask::LowestPadding}},
+                             {1, {67, 35, 2, 1, size, false, 0, Mask::Band}}})
+    CHECK(compareAttention(type, batch, 8) == module);
 }
 
 TEST_CASE("attention past the GPU's limits is refused") {

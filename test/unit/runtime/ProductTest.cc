@@ -1,10 +1,12 @@
 // What every Device must make of products and attention.
 #include "runtime/format/Random.h"
+#include "test/unit/runtime/AttentionCommand.h"
 #include "test/unit/runtime/Bench.h"
 
 #include <omp.h>
 
 #include <numeric>
+#include <valarray>
 
 namespace dtc::test {
 namespace {
@@ -242,53 +244,11 @@ TEST_CASE("a 16-bit product is rounded once, to nearest even or to infinity, and
 // Attention
 //===------------------------------------------------------------------------------------------===//
 
-struct AttentionShape {
-  Index queries, keys, heads, keyHeads, size;
-  bool causal;
-  float dropout;
-  Index allHeads = 0;
-};
-
 constexpr Slot kAttentionSlot = {.rows = 2, .firstRow = 5};
-constexpr std::uint64_t kRandomKey = 0x123456789abcdef;
-
-AttentionGradientT makeAttention(Bench &bench, const AttentionShape &shape) {
-  const auto allocateHeads = [&](Index positions, Index heads, bool headsOutermost) {
-    const Index size = shape.size + 1;
-    const Index batchStride = positions * heads * size;
-    const std::uint64_t offset = bench.allocate(3 * batchStride);
-    return headsOutermost ? Heads(offset, batchStride, size, positions * size)
-                          : Heads(offset, batchStride, heads * size, size);
-  };
-  AttentionGradientT gradient;
-  gradient.forward = std::make_unique<AttentionT>();
-  AttentionT &forward = *gradient.forward;
-  forward.type = bench.type;
-  forward.batch = perRow(1);
-  forward.query_length = shape.queries;
-  forward.key_length = shape.keys;
-  forward.heads = shape.heads;
-  forward.key_value_heads = shape.keyHeads;
-  forward.head_size = shape.size;
-  forward.scale = 6 / std::sqrt(static_cast<float>(shape.size));
-  forward.causal = shape.causal;
-  forward.dropout = shape.dropout;
-  forward.all_heads = shape.allHeads;
-  forward.random_key = bench.place(std::vector{kRandomKey});
-  forward.query = allocateHeads(shape.queries, shape.heads, false);
-  forward.key = allocateHeads(shape.keys, shape.keyHeads, true);
-  forward.value = allocateHeads(shape.keys, shape.keyHeads, false);
-  forward.output = allocateHeads(shape.queries, shape.heads, true);
-  forward.log_sum_exp = bench.allocateFloats(3 * shape.heads * shape.queries);
-  gradient.output_gradient = allocateHeads(shape.queries, shape.heads, false);
-  gradient.query_gradient = allocateHeads(shape.queries, shape.heads, true);
-  gradient.key_gradient = allocateHeads(shape.keys, shape.keyHeads, false);
-  gradient.value_gradient = allocateHeads(shape.keys, shape.keyHeads, true);
-  return gradient;
-}
 
 /// The output and the gradients that come of query `i` of head `h` of sequence `b`.
-void expectQuery(Bench &bench, const AttentionGradientT &gradient, Index b, Index h, Index i) {
+void expectQuery(Bench &bench, const AttentionShape &shape, const AttentionGradientT &gradient,
+                 Index b, Index h, Index i) {
   const AttentionT &forward = *gradient.forward;
   const Index groupSize = forward.heads / forward.key_value_heads;
   const auto startOf = [&](const Heads &values, Index position, Index head) {
@@ -319,23 +279,31 @@ void expectQuery(Bench &bench, const AttentionGradientT &gradient, Index b, Inde
   std::ranges::fill(ofQuery(gradient.query_gradient), 0);
 
   const Index seen = forward.causal ? i + 1 : forward.key_length;
-  std::vector<double> weights(seen);
+  std::valarray<double> scores(seen);
   for (Index j = 0; j < seen; ++j)
-    weights[j] = std::exp(forward.scale * dot(ofQuery(forward.query), ofKey(forward.key, j)));
-  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    scores[j] = (forward.scale * dot(ofQuery(forward.query), ofKey(forward.key, j))) +
+                shape.maskAt(b, h, i, j);
   const auto lineIn = [&](Index row, Index heads) {
     return (((row * heads) + h) * forward.query_length) + i;
   };
-  bench.at(forward.log_sum_exp, lineIn(b, forward.heads)) = std::log(total);
+  double &logSumExp = bench.at(forward.log_sum_exp, lineIn(b, forward.heads));
+  logSumExp = 0;
+  if (scores.max() == -INFINITY)
+    return;
+  const std::valarray<double> powers = std::exp(scores - scores.max());
+  const double total = powers.sum();
+  logSumExp = scores.max() + std::log(total);
+  // The gradient has only the log-sum-exp, in which the lowest number leaves no trace of `total`.
+  const std::valarray<double> weights = std::exp(scores - logSumExp);
 
-  const std::uint64_t lineKey = random::deriveKey(
-      kRandomKey, lineIn(kAttentionSlot.firstRow + b, std::max(forward.heads, forward.all_heads)));
+  const std::uint64_t lineKey =
+      random::deriveKey(kAttentionKey, lineIn(kAttentionSlot.firstRow + b,
+                                              std::max(forward.heads, forward.all_heads)));
   std::vector<double> dWeights(seen);
   for (Index j = 0; j < seen; ++j) {
-    weights[j] /= total;
     const double kept =
         random::uniform(lineKey, j) >= forward.dropout ? 1 / (1 - forward.dropout) : 0;
-    addTo(ofQuery(forward.output), weights[j] * kept, ofKey(forward.value, j));
+    addTo(ofQuery(forward.output), powers[j] / total * kept, ofKey(forward.value, j));
     addTo(ofKey(gradient.value_gradient, j), weights[j] * kept, ofQuery(gradient.output_gradient));
     dWeights[j] = kept * dot(ofQuery(gradient.output_gradient), ofKey(forward.value, j));
   }
@@ -351,7 +319,11 @@ void expectQuery(Bench &bench, const AttentionGradientT &gradient, Index b, Inde
 }
 
 AttentionGradientT runAttention(Bench &bench, const AttentionShape &shape) {
-  AttentionGradientT gradient = makeAttention(bench, shape);
+  const auto allocate = [&](ElementType type, Index count, bool) {
+    return type == bench.type ? bench.allocate(count) : bench.allocateFloats(count);
+  };
+  AttentionGradientT gradient =
+      makeAttention(bench, allocate, bench.type, shape, kAttentionSlot.rows + 1, 1);
   bench.device->run(*gradient.forward, kAttentionSlot);
   bench.device->run(gradient, kAttentionSlot);
   return gradient;
@@ -364,16 +336,21 @@ TEST_CASE("attention and its gradient match the definition", "[device][heavy]") 
   for (const AttentionShape &shape : {AttentionShape{150, 150, 4, 2, 64, true, 0},
                                       {1, 1, 1, 1, 1, true, 0},
                                       {9, 9, 3, 3, 5, true, 0},
-                                      {64, 64, 2, 2, 32, true, 0.3F, 6},
+                                      {64, 64, 2, 2, 32, true, 0.3F, Mask::None, 6},
                                       {131, 131, 3, 1, 19, true, 0.1F},
                                       {70, 3, 2, 1, 8, false, 0},
-                                      {5, 140, 2, 2, 130, false, 0.5F}}) {
+                                      {5, 140, 2, 2, 130, false, 0.5F},
+                                      {133, 133, 1, 1, 4, true, 0.2F, Mask::Padding},
+                                      {3, 200, 2, 1, 5, false, 0, Mask::Padding},
+                                      {7, 7, 1, 1, 3, true, 0, Mask::LowestPadding},
+                                      {100, 140, 2, 1, 3, false, 0, Mask::Band},
+                                      {37, 1, 2, 2, 3, false, 0, Mask::Band}}) {
     CAPTURE(shape.queries, shape.keys, shape.size);
     const AttentionGradientT gradient = runAttention(bench, shape);
     for (Index b = 0; b < kAttentionSlot.rows; ++b)
       for (Index h = 0; h < shape.heads; ++h)
         for (Index i = 0; i < shape.queries; ++i)
-          expectQuery(bench, gradient, b, h, i);
+          expectQuery(bench, shape, gradient, b, h, i);
     bench.requireExpected(3e-5);
   }
 }

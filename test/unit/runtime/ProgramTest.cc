@@ -157,6 +157,22 @@ TEST_CASE("a program that cannot run here is refused before it starts") {
   CHECK_REFUSED(Trainer(Program(program)), "command 2 of step reaches outside the arena");
 }
 
+TEST_CASE("an attention whose mask leaves the arena is refused") {
+  const std::shared_ptr<ProgramT> program = makeProgram();
+  StageT &stage = *program->stages.front();
+  AttentionT attention{.batch = fixed(1), .query_length = 2, .key_length = 2, .masked = true};
+  attention.heads = attention.key_value_heads = attention.head_size = 1;
+  const auto endWithMask = [&](std::int64_t queryStride) {
+    attention.mask = Heads(stage.arena_bytes - (2 * sizeof(float)), 0, queryStride, 0);
+    CommandT &command = append(stage.step->commands);
+    command.slot = -1;
+    command.operation.Set(AttentionT(attention));
+    return Program(program);
+  };
+  CHECK_NOTHROW(Trainer(endWithMask(0)));
+  CHECK_REFUSED(Trainer(endWithMask(1)), "reaches outside the arena");
+}
+
 TEST_CASE("origins that a profile could not name are refused") {
   const std::shared_ptr<ProgramT> program = makeProgram();
   StageT &stage = *program->stages.front();
