@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from workloads import WARM_UP_STEPS, Job
 
@@ -21,6 +21,12 @@ MIB = 2**20
 class Run:
     steps: list[dict[str, Any]]
     summary: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        lines = (folder / "metrics.jsonl").read_text().splitlines()
+        summary = json.loads((folder / "summary.json").read_text())
+        return cls([json.loads(line) for line in lines], summary)
 
     def column(self, key: str) -> list[float]:
         return [step[key] for step in self.steps if key in step]
@@ -55,6 +61,4 @@ def train(job: Job, threads: int | None = None, watch: Callable[[int], None] | N
         out = Path(scratch) / "run"
         flags = ["--out", out, "--device", "cpu", *(["--threads", threads] if threads else [])]
         dtc("train", write_job(job, Path(scratch)), *flags, watch=watch)
-        lines = (out / "metrics.jsonl").read_text().splitlines()
-        summary = json.loads((out / "summary.json").read_text())
-    return Run([json.loads(line) for line in lines], summary)
+        return Run.read(out)

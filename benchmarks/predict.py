@@ -43,8 +43,7 @@ class Trial:
         out = self.program.with_name(f"run-{len(self.rounds)}")
         command: list[str | Path] = [DTC.with_name("dtc-run"), self.program, "--out", out]
         subprocess.run(command, check=True, capture_output=True)
-        lines = (out / "metrics.jsonl").read_text().splitlines()
-        self.rounds.append(Run([json.loads(line) for line in lines], {}).step_seconds)
+        self.rounds.append(Run.read(out).step_seconds)
 
 
 def plan(job: Path, cluster: Path, *flags: str) -> Any:
