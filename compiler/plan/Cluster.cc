@@ -126,7 +126,8 @@ Placement placeRanks(const Cluster &cluster, std::int64_t ranks) {
   const std::int64_t local = divideUp(ranks, hosts);
   const double share = static_cast<double>(perHost) / static_cast<double>(local);
   const double memory = std::min(static_cast<double>(cluster.memoryBytes) * share, 0x1p62);
-  return {hosts, local, share < 1 ? share : std::floor(share), static_cast<std::uint64_t>(memory)};
+  const double cores = std::min<double>(share, cluster.threadsPerRank.value_or(perHost));
+  return {hosts, local, cores < 1 ? cores : std::floor(cores), static_cast<std::uint64_t>(memory)};
 }
 
 } // namespace dtc::compiler

@@ -78,6 +78,8 @@ struct Cluster {
   std::optional<Link> betweenHosts;
   /// Sentences on what is not measured, which every prediction repeats.
   std::vector<std::string> assumptions;
+  /// The most cores that a rank will use, if the command line limits them. It is not in the file.
+  std::optional<std::int64_t> threadsPerRank;
 };
 
 /// `nameOrFile` is the name of one in clusters/, such as "h100", or a file. Throws InputError.

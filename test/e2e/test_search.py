@@ -107,6 +107,19 @@ def test_an_automatic_run_equals_the_serial_one_and_resumes_on_other_devices(
     reference.assert_matches(run, job)
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core runs one thread")
+def test_an_automatic_layout_is_timed_on_the_threads_given(tmp_path: Path) -> None:
+    path = write_job(LLAMA_JOB | {"parallel": {"devices": 1}}, tmp_path)
+    # The data is absent, so each stops once it has chosen.
+    choices = {
+        dtc("train", path, "--out", tmp_path / "run", "--threads", n, status=2).stderr.split("\n")[
+            0
+        ]
+        for n in (1, 2)
+    }
+    assert len(choices) == 2 and all("It is predicted to take" in line for line in choices)
+
+
 def test_a_model_that_couples_its_rows_keeps_its_micro_batches(tmp_path: Path) -> None:
     torch.manual_seed(0)
     job = {

@@ -67,10 +67,12 @@ Outcome searchOn(const OpenJob &open, const Hardware &hardware, const CompileOpt
 } // namespace
 
 Cluster Hardware::clusterFor(std::int64_t ranks) const {
-  if (!cluster.empty())
-    return compiler::loadCluster(cluster);
-  return compiler::defaultCluster(
-      device == DeviceKind::Cuda ? format::Target::Cuda : format::Target::Cpu, ranks);
+  const auto target = device == DeviceKind::Cuda ? format::Target::Cuda : format::Target::Cpu;
+  Cluster found =
+      cluster.empty() ? compiler::defaultCluster(target, ranks) : compiler::loadCluster(cluster);
+  if (threads > 0)
+    found.threadsPerRank = threads;
+  return found;
 }
 
 JobFlags settleLayout(JobFlags flags, const Hardware &hardware) {

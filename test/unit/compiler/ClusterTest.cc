@@ -92,6 +92,10 @@ TEST_CASE("Ranks share out a host's cores and memory, but have a GPU each") {
   CHECK(placement.devicesPerRank == cores);
   CHECK(placement.memoryBytes == static_cast<std::uint64_t>(gibibytes * 0x1p30));
 
+  cluster.threadsPerRank = 3;
+  CHECK(placeRanks(cluster, ranks).devicesPerRank == (ranks == 1 ? 3 : cores));
+  CHECK(placeRanks(cluster, ranks).memoryBytes == placement.memoryBytes);
+
   cluster.target = format::Target::Cuda;
   if (ranks > 8)
     CHECK_REFUSED(placeRanks(cluster, ranks), "32 ranks, but the cluster 'four cores' has only 8");
