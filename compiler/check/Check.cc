@@ -1,7 +1,7 @@
 #include "compiler/check/Check.h"
 
 #include "compiler/check/Blame.h"
-#include "compiler/plan/Table.h"
+#include "compiler/plan/Figures.h"
 #include "dtc/Error.h"
 
 #include <format>

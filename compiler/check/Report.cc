@@ -1,7 +1,7 @@
 #include "compiler/check/Report.h"
 
 #include "compiler/check/Blame.h"
-#include "compiler/plan/Table.h"
+#include "compiler/plan/Figures.h"
 #include "runtime/state/Pieces.h"
 
 #include <algorithm>

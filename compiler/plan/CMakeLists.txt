@@ -6,16 +6,16 @@ dtc_mlir_library(dtc_plan
     Charts.cc
     Draft.cc
     ExplainMemory.cc
+    Figures.cc
     ModelOutline.cc
     Plan.cc
     PlanHtml.cc
     PlanJson.cc
     Report.cc
     RowCoupling.cc
-    Table.cc
     Traffic.cc
   PUBLIC dtc_compiler dtc_prediction
-  PRIVATE dtc_dialects dtc_job dtc_lowering dtc_passes)
+  PRIVATE dtc_dialects dtc_io dtc_job dtc_lowering dtc_passes)
 
 file(READ Page.css style)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/compiler/plan/Page.css.inc

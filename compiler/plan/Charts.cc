@@ -1,6 +1,6 @@
 #include "compiler/plan/Charts.h"
 
-#include "compiler/plan/Table.h"
+#include "compiler/plan/Figures.h"
 
 #include <algorithm>
 #include <array>

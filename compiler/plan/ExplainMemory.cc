@@ -1,7 +1,7 @@
 #include "compiler/plan/ExplainMemory.h"
 
 #include "compiler/plan/BufferContents.h"
-#include "compiler/plan/Table.h"
+#include "compiler/plan/Figures.h"
 #include "passes/device/BufferLives.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,8 +1,8 @@
 // A plan in words and tables, which the text and the page share.
 #pragma once
 
+#include "compiler/plan/Figures.h"
 #include "compiler/plan/Plan.h"
-#include "compiler/plan/Table.h"
 
 namespace dtc::compiler {
 

@@ -1,7 +1,7 @@
 #include "compiler/search/RankingReport.h"
 
 #include "compiler/job/Schema.h"
-#include "compiler/plan/Table.h"
+#include "compiler/plan/Figures.h"
 #include "runtime/format/Footprint.h"
 
 #include <array>

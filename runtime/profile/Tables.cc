@@ -1,6 +1,7 @@
 #include "runtime/profile/Tables.h"
 
 #include "runtime/io/Json.h"
+#include "runtime/io/Text.h"
 #include "runtime/profile/Labels.h"
 
 #include <algorithm>
@@ -17,17 +18,11 @@ struct Column {
   bool isText = false;
 };
 
-/// A name must not be able to steer the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
-  return text;
-}
-
 Column text(const char *key, const char *ifEmpty = "") {
   return {key,
           [=](const Json &row) {
             const std::string value = row.at(key);
-            return value.empty() ? ifEmpty : printable(value);
+            return value.empty() ? ifEmpty : value;
           },
           true};
 }
@@ -48,21 +43,16 @@ std::string print(const Json::array_t &rows, const std::vector<Column> &columns,
   if (rows.empty())
     return "";
   const auto shown = std::span(rows).first(std::min(rows.size(), maxRows));
-  std::vector<std::string> lines(shown.size() + 1);
+  Table table = {.rows = std::vector<Table::Row>(shown.size())};
   for (const Column &column : columns) {
-    std::vector<std::string> cells = {column.heading};
-    std::ranges::transform(shown, std::back_inserter(cells), column.cell);
-    const std::size_t width = std::ranges::max(cells, {}, &std::string::size).size();
-    for (std::size_t index = 0; index < lines.size(); ++index)
-      lines[index] += column.isText ? std::format("  {:<{}}", cells[index], width)
-                                    : std::format("  {:>{}}", cells[index], width);
+    if (column.isText)
+      table.wordColumns.push_back(table.header.size());
+    table.header.push_back(column.heading);
+    for (std::size_t index = 0; index < shown.size(); ++index)
+      table.rows[index].push_back(column.cell(shown[index]));
   }
-  std::string table = "\n";
-  for (const std::string &line : lines)
-    table += line + '\n';
-  if (shown.size() < rows.size())
-    table += std::format("  and {} more\n", rows.size() - shown.size());
-  return table;
+  const std::size_t left = rows.size() - shown.size();
+  return "\n" + printTable(table) + (left > 0 ? std::format("  and {} more\n", left) : "");
 }
 
 } // namespace

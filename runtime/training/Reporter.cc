@@ -3,6 +3,7 @@
 #include "runtime/checkpoint/Checkpoint.h"
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
+#include "runtime/io/Text.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,10 +16,6 @@ namespace {
 bool isLanguageModel(const format::ProgramT &program) {
   return std::ranges::any_of(format::inputsOf(program),
                              [](const auto &input) { return input->name == kInputIds; });
-}
-
-std::string counted(std::int64_t count, std::string_view noun) {
-  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::int64_t countParameters(const format::ProgramT &program) {
@@ -74,7 +71,8 @@ void Reporter::announce(const Data &data, const std::string &device, int threads
                             std::ldexp(format::largestArenaBytes(program), -20),
                             formatDuration(program.compile_seconds)));
   progress.note(std::format("data: {} to train on, {} held out",
-                            counted(data.training.rows(), "row"), data.heldOut.rows()));
+                            counted(data.training.rows(), "row"),
+                            formatCount(data.heldOut.rows())));
   for (const Dataset *dataset : {&data.training, &data.heldOut}) {
     const auto isUnused = [](const auto &file) { return file->rows() == 0; };
     const Dataset::Files &files = dataset->files();

@@ -1,4 +1,4 @@
-// Figures for people.
+// Text for a terminal.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,10 @@
 #include <string_view>
 #include <vector>
 
-namespace dtc::compiler {
+namespace dtc::runtime {
+
+/// A name must not steer the terminal. Line breaks and tabs become spaces, and the others '?'.
+std::string withoutControls(std::string text);
 
 struct Table {
   using Row = std::vector<std::string>;
@@ -19,7 +22,7 @@ struct Table {
   bool holdsWords(std::size_t column) const;
 };
 
-/// In aligned columns, indented. Control characters become spaces.
+/// In aligned columns, indented, and without control characters.
 std::string printTable(const Table &table);
 /// Breaks a paragraph into lines that start with `indent`.
 std::string wrap(std::string_view paragraph, std::string_view indent);
@@ -28,12 +31,5 @@ std::string wrap(std::string_view paragraph, std::string_view indent);
 std::string formatCount(std::uint64_t count);
 /// Such as "1 rank" or "16,384 ranks".
 std::string counted(std::uint64_t count, std::string_view one, std::string_view many = "");
-/// Such as "812", "124 M" or "1.50 B".
-std::string formatRoughly(double count);
-/// Such as "1.25 ms".
-std::string formatSeconds(double seconds);
-std::string formatShare(double share);
-/// Rising numbers, as in "0-3,8".
-std::string formatRanges(const std::vector<std::uint64_t> &numbers);
 
-} // namespace dtc::compiler
+} // namespace dtc::runtime
