@@ -37,5 +37,5 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/compiler/plan/ShippedClust
 dtc_library(dtc_prediction
   SOURCES Cluster.cc ClusterFile.cc Prediction.cc RateFitting.cc Timing.cc
   PUBLIC dtc_format
-  PRIVATE dtc_comm dtc_cuda dtc_job)
+  PRIVATE dtc_comm dtc_cuda dtc_io dtc_job)
 set_source_files_properties(ClusterFile.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

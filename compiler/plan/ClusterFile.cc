@@ -2,6 +2,7 @@
 #include "compiler/job/Keys.h"
 #include "compiler/plan/Cluster.h"
 #include "dtc/Error.h"
+#include "runtime/io/Text.h"
 
 #include <algorithm>
 #include <array>
@@ -92,6 +93,16 @@ Key link(std::string_view name, std::optional<Link> &target) {
           .isNullable = true};
 }
 
+/// Reports and messages print it as it is.
+struct Name : Text {
+  static std::string read(const Entry &entry) {
+    std::string name = entry.text();
+    if (name != runtime::withoutControls(name))
+      entry.fail("must not hold control characters");
+    return name;
+  }
+};
+
 Keys keysOf(RankSpeed &speed) {
   return {mayBeAbsent(field("threads", speed.threads, kCount)),
           number("memory_bandwidth", speed.memoryBandwidth), rates("matmul", speed.matmul),
@@ -131,7 +142,7 @@ Keys keysOf(Cluster &cluster) {
   return {{.name = "version",
            .read = [](const Entry &) {},
            .write = [] { return std::to_string(kVersion); }},
-          required(field("name", cluster.name, Text())),
+          required(field("name", cluster.name, Name())),
           field("device", cluster.target, Choice<format::Target>{kDevices}),
           field("devices", cluster.devices, kCount),
           field("devices_per_host", cluster.devicesPerHost, kCount),

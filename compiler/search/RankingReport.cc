@@ -140,8 +140,8 @@ std::string printRanking(const Ranking &ranking, const Cluster &cluster) {
 std::string printChoice(const Ranking &ranking, const Cluster &cluster) {
   const Candidate &best = ranking.candidates.front();
   std::string text =
-      std::format("layout: {}. It is predicted to take {} a step on {}", describe(best.layout),
-                  formatSeconds(best.stepSeconds), wrap(cluster.name, ""));
+      std::format("layout: {}. It is predicted to take {} a step on {}\n", describe(best.layout),
+                  formatSeconds(best.stepSeconds), cluster.name);
   for (const KeptSetting &kept : ranking.kept)
     if (!ranking.job.origins.contains(kept.key))
       text += std::format("  {}\n", describe(kept));

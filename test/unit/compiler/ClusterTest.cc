@@ -56,6 +56,7 @@ TEST_CASE("A bad cluster description is refused with its file, line and key") {
       {"memory:", "memroy:", ":5: memroy: unknown key; did you mean 'memory'?"},
       {"memory: 2GiB", "", "memory: is missing"},
       {"name: four cores", "", "name: is missing"},
+      {"four cores", R"("four\e[2J")", ":2: name: must not hold control characters"},
       {"2GiB", "plenty", ":5: memory: expected 1 to 2^60 bytes"},
       {"device: cpu", "device: tpu", ":3: device: expected one of cpu, cuda"},
       {"device: cpu", "device: cuda", ":14: speeds[1].threads: must be 1"},
