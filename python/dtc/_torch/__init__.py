@@ -6,7 +6,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from dtc._torch import control, export, sites, states, weighting, writer
 from dtc._torch.translate import Translator
 
 __all__ = ["ImportedModel", "from_torch"]
+
+type Arrays = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
 
 class ImportedModel:
@@ -46,17 +48,18 @@ class ImportedModel:
         except (OSError, safetensors.SafetensorError) as error:
             raise InputError(f"cannot save the model in {folder}: {error}") from error
 
-    def state_dict(self, weights: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
+    def state_dict(self, weights: str | os.PathLike[str] | Arrays) -> dict[str, Any]:
         """Trained weights as the module's `load_state_dict` takes them, tied ones under each name.
 
-        `weights` is the folder or file that `dtc export` wrote, or arrays by name.
+        `weights` is the folder or file that `dtc export` wrote, or a trainer's `parameters()`.
         """
-        if not isinstance(weights, Mapping):
+        if isinstance(weights, (str, os.PathLike)):
             path = Path(weights) / "model.safetensors" if Path(weights).is_dir() else Path(weights)
             try:
                 weights = safetensors.torch.load_file(path)
             except (OSError, safetensors.SafetensorError) as error:
                 raise InputError(f"cannot read {path}: {error}") from error
+        weights = dict(weights)
         if missing := [name for name in self.weights if name not in weights]:
             raise InputError(f"the weights lack {', '.join(missing)}")
         return self._fixed | {

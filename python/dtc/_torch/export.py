@@ -1,14 +1,17 @@
 """Runs torch.export on a module, for any number of rows, and leaves the module as it was."""
 
 import contextlib
+import enum
 import inspect
 import io
 import itertools
 import re
 import traceback
 import warnings
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from types import NoneType
 from typing import Any
 
 import torch
@@ -21,6 +24,7 @@ from dtc._torch.sites import Refusal, Site
 # The name of the user's module within the one that is exported.
 _CHILD = "model"
 _FIXED_ROWS = "the module depends on one batch size, but that has to stay open"
+_SETTINGS = (NoneType, int, float, str, enum.Enum, torch.dtype, torch.device)
 # The traced program has to hold for these numbers of rows.
 _PROBED_ROWS = (*range(2, 66), *(2**power + odd for power in range(7, 17) for odd in (0, 1)))
 
@@ -66,11 +70,16 @@ class _Call:
         arguments, keywords = pytree.tree_map_only(Mapping, dict, (arguments, keywords))
         named = signature.bind_partial(*arguments).arguments | keywords
         self.leaves, self.structure = pytree.tree_flatten((arguments, keywords))
-        self.inputs = {
-            re.sub(r"\[(\d+)\]|\['(.*?)'\]", r".\1\2", pytree.keystr(path))[1:]: leaf
-            for path, leaf in pytree.tree_leaves_with_path(named)
-            if isinstance(leaf, torch.Tensor)
-        }
+        self.inputs: dict[str, torch.Tensor] = {}
+        for path, leaf in pytree.tree_leaves_with_path(named):
+            name = re.sub(r"\[(\d+)\]|\['(.*?)'\]", r".\1\2", pytree.keystr(path))[1:]
+            if isinstance(leaf, torch.Tensor):
+                self.inputs[name] = leaf
+            elif not isinstance(leaf, _SETTINGS):
+                # Data within it would become constants of the model.
+                raise InputError(
+                    f"{name} is a {type(leaf).__name__}; give tensors, in dicts or lists"
+                )
         rows = {name: tuple(tensor.shape[:1]) for name, tensor in self.inputs.items()}
         if not rows:
             raise InputError("example_inputs hold no tensor")
@@ -126,15 +135,19 @@ class _Loss(torch.nn.Module):
 
 @contextlib.contextmanager
 def _restored(module: torch.nn.Module) -> Iterator[None]:
-    """Undoes what forward assigns."""
-    tables = [table for each in module.modules() for table in (vars(each), each._buffers)]
-    saved = [dict(table) for table in tables]
+    """Undoes what forward assigns, or puts into the modules' dicts and lists, such as hooks."""
+    attributes = [vars(each) for each in module.modules()]
+    held = [item for each in attributes for item in (each, *each.values())]
+    dicts = [(item, dict(item)) for item in held if type(item) in (dict, OrderedDict)]
+    lists = [(item, list(item)) for item in held if type(item) is list]
     try:
         yield
     finally:
-        for table, entries in zip(tables, saved, strict=True):
+        for table, entries in dicts:
             table.clear()
             table.update(entries)
+        for sequence, items in lists:
+            sequence[:] = items
 
 
 def _check_rows_are_open(program: torch.export.ExportedProgram, fixed: list[Site]) -> None:
