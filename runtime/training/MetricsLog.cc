@@ -1,6 +1,7 @@
 #include "runtime/training/MetricsLog.h"
 
 #include "runtime/io/Json.h"
+#include "runtime/training/EventFile.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -21,25 +22,43 @@ std::string_view print(Number value, Digits &digits) {
 
 } // namespace
 
+void MetricsLine::reset(std::int64_t step, double time) {
+  this->step = step;
+  this->time = time;
+  fields.clear();
+  summary.clear();
+}
+
 void MetricsLine::add(std::string_view key, double value) {
   Digits digits;
-  addField(key, std::isfinite(value) ? print(value, digits) : "null");
+  addField(key, std::isfinite(value) ? print(value, digits) : "null", static_cast<float>(value));
 }
 
 void MetricsLine::add(std::string_view key, std::int64_t value) {
   Digits digits;
-  addField(key, print(value, digits));
+  addField(key, print(value, digits), static_cast<float>(value));
 }
 
-void MetricsLine::addField(std::string_view key, std::string_view value) {
-  text.append(text.empty() ? "\"" : ", \"").append(key).append("\": ").append(value);
+void MetricsLine::add(std::string_view key, bool value) {
+  addField(key, value ? "true" : "false", value ? 1 : 0);
 }
 
-MetricsLog::MetricsLog(std::filesystem::path path)
+void MetricsLine::addField(std::string_view key, std::string_view json, float scalar) {
+  fields.append(", \"").append(key).append("\": ").append(json);
+  events::appendScalar(summary, key, scalar);
+}
+
+MetricsLog::Stream::Stream(std::filesystem::path path)
     : path(std::move(path)),
       file(::open(this->path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
   if (!file)
     throwSystemError(this->path, "open");
+}
+
+MetricsLog::MetricsLog(std::filesystem::path linesPath, std::filesystem::path eventsPath,
+                       std::int64_t firstStep)
+    : lines(std::move(linesPath)), records(std::move(eventsPath)) {
+  events::appendOpening(records.pending, firstStep);
   writer = std::jthread([this](const std::stop_token &stop) { writeUntilStopped(stop); });
 }
 
@@ -47,7 +66,10 @@ void MetricsLog::append(const MetricsLine &line) {
   const std::scoped_lock lock(mutex);
   if (failure)
     std::rethrow_exception(failure);
-  pending.append("{").append(line.text).append("}\n");
+  Digits digits;
+  lines.pending.append("{\"step\": ").append(print(line.step, digits)).append(line.fields);
+  lines.pending.append(", \"time\": ").append(print(line.time, digits)).append("}\n");
+  events::appendSummary(records.pending, line.step, line.time, line.summary);
 }
 
 void MetricsLog::close() {
@@ -59,8 +81,9 @@ void MetricsLog::close() {
 
 void MetricsLog::sync() {
   writePending();
-  if (::fdatasync(file.get()) != 0 && errno != EINVAL)
-    throwSystemError(path, "write");
+  for (const Stream *stream : {&lines, &records})
+    if (::fdatasync(stream->file.get()) != 0 && errno != EINVAL)
+      throwSystemError(stream->path, "write");
 }
 
 void MetricsLog::writePending() {
@@ -69,10 +92,14 @@ void MetricsLog::writePending() {
     const std::scoped_lock lock(mutex);
     if (failure)
       std::rethrow_exception(failure);
-    lines.clear();
-    lines.swap(pending);
+    for (Stream *stream : {&lines, &records}) {
+      stream->outgoing.clear();
+      stream->outgoing.swap(stream->pending);
+    }
   }
-  writeAll(file, std::as_bytes(std::span(lines)), path);
+  events::seal(records.outgoing);
+  for (const Stream *stream : {&lines, &records})
+    writeAll(stream->file, std::as_bytes(std::span(stream->outgoing)), stream->path);
 }
 
 void MetricsLog::writeUntilStopped(const std::stop_token &stop) {

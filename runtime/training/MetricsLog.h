@@ -12,29 +12,35 @@
 
 namespace dtc::runtime {
 
-/// One line of metrics.jsonl. Keys must need no escaping.
+/// One step's metrics, as a line of metrics.jsonl and as TensorBoard's scalars.
 class MetricsLine {
 public:
-  void clear() { text.clear(); }
-  /// Writes the shortest digits that parse back to `value`, or null if it is not finite.
+  /// Starts anew. `time` is in seconds since 1970.
+  void reset(std::int64_t step, double time);
+  /// Writes the shortest digits that parse back to `value`, or null if it is not finite. Keys must
+  /// need no escaping.
   void add(std::string_view key, double value);
   void add(std::string_view key, std::int64_t value);
-  void add(std::string_view key, bool value) { addField(key, value ? "true" : "false"); }
+  void add(std::string_view key, bool value);
 
 private:
   friend class MetricsLog;
-  void addField(std::string_view key, std::string_view value);
+  void addField(std::string_view key, std::string_view json, float scalar);
 
-  std::string text;
+  std::int64_t step = 0;
+  double time = 0;
+  std::string fields;
+  std::string summary;
 };
 
-/// Appends lines to a file from a thread of its own. A fast step then makes no system call, and a
-/// slow one holds back none of the lines before it.
+/// Appends lines to metrics.jsonl and to an event file, from a thread of its own. A fast step then
+/// makes no system call, and a slow one holds back none of the lines before it.
 class MetricsLog {
 public:
   static constexpr std::chrono::milliseconds kFlushInterval{100};
 
-  explicit MetricsLog(std::filesystem::path path);
+  MetricsLog(std::filesystem::path linesPath, std::filesystem::path eventsPath,
+             std::int64_t firstStep);
 
   /// These throw Error if an earlier write has failed.
   void append(const MetricsLine &line);
@@ -44,17 +50,26 @@ public:
   void close();
 
 private:
+  struct Stream {
+    explicit Stream(std::filesystem::path path);
+
+    std::filesystem::path path;
+    Descriptor file;
+    /// Guarded by `mutex`.
+    std::string pending;
+    /// Guarded by `writing`.
+    std::string outgoing;
+  };
+
   void writeUntilStopped(const std::stop_token &stop);
   void writePending();
 
-  std::filesystem::path path;
-  Descriptor file;
+  Stream lines;
+  Stream records;
   /// Held while writing, and taken before `mutex`.
   std::mutex writing;
-  std::string lines;
   std::mutex mutex;
   std::condition_variable_any stopped;
-  std::string pending;
   std::exception_ptr failure;
   /// Last, so that it is joined before the rest is destroyed.
   std::jthread writer;

@@ -4,6 +4,7 @@
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
 #include "runtime/io/Text.h"
+#include "runtime/training/EventFile.h"
 
 #include <algorithm>
 #include <cmath>
@@ -56,7 +57,7 @@ double toSeconds(Duration duration) {
 Reporter::Reporter(const Session &session, const Data &data, const RunFolder &folder,
                    const TrainingOptions &options, std::int64_t stepsTaken)
     : program(session.program()), folder(folder), countsTokens(isLanguageModel(program)),
-      log(folder.metricsPath()),
+      log(folder.metricsPath(), events::nameNextFile(folder.path()), stepsTaken + 1),
       progress(std::cerr, options.isTerminal, stepsTaken + 1, program.run->steps,
                countsTokens ? "tokens" : "rows", Progress::Clock::now()) {
   announce(data, session.describeDevice(), options.threads);
@@ -110,8 +111,7 @@ void Reporter::record(const StepRecord &record) {
 }
 
 void Reporter::writeLine(const StepRecord &record) {
-  line.clear();
-  line.add("step", record.step);
+  line.reset(record.step, toSeconds(std::chrono::system_clock::now().time_since_epoch()));
   line.add("loss", record.outputs.at("loss"));
   for (const auto &[name, value] : record.outputs) {
     if (name == "weight" && countsTokens)
@@ -127,7 +127,6 @@ void Reporter::writeLine(const StepRecord &record) {
     line.add("bytes_sent", static_cast<std::int64_t>(record.bytesSent));
   line.add("epoch", record.epoch);
   line.add("step_seconds", toSeconds(record.end - record.begin));
-  line.add("time", toSeconds(std::chrono::system_clock::now().time_since_epoch()));
   useLog([&] { log.append(line); });
 }
 

@@ -22,7 +22,7 @@ struct StepRecord {
   std::optional<float> evalLoss;
 };
 
-/// What rank 0 tells of a run: the metrics file, and the lines on standard error.
+/// What rank 0 tells of a run: the metrics files, and the lines on standard error.
 class Reporter {
 public:
   /// Announces the run, which has `stepsTaken` behind it.

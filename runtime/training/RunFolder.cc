@@ -3,6 +3,7 @@
 #include "dtc/Error.h"
 #include "runtime/checkpoint/Checkpoint.h"
 #include "runtime/checkpoint/CheckpointWriter.h"
+#include "runtime/training/EventFile.h"
 #include "runtime/training/MetricsLog.h"
 
 #include <fcntl.h>
@@ -105,6 +106,8 @@ std::vector<fs::path> RunFolder::rewind(std::string_view jobYaml, std::int64_t s
   removeDrafts(folder);
   std::vector<fs::path> abandoned = abandonFrom(step, folder, checkpoint);
   dropLinesAfter(step, metricsPath());
+  for (const fs::path &file : events::listFiles(folder))
+    events::dropAfter(step, file);
   fs::remove(summaryPath(), ignored);
   writeFileAtomically(folder / kJobName, jobYaml);
   return abandoned;
@@ -116,6 +119,8 @@ RunFolder::~RunFolder() {
   std::error_code ignored;
   fs::remove(folder / kJobName, ignored);
   fs::remove(metricsPath(), ignored);
+  for (const fs::path &file : events::listFiles(folder))
+    fs::remove(file, ignored);
   if (isNew)
     fs::remove(folder, ignored);
 }

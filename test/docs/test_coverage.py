@@ -73,7 +73,7 @@ def test_run_folder(tmp_path):
     written = [*(tmp_path / "metrics.jsonl").read_text().splitlines()]
     written.append((tmp_path / "summary.json").read_text())
     names = keys_in([json.loads(text) for text in written])
-    names |= {path.name for path in tmp_path.iterdir()}
+    names |= {re.sub(r"\d+", "TIME", path.name) for path in tmp_path.iterdir()}
     assert {"eval_loss", "loss_scale", "bytes_sent", "peak_rss_bytes", "trace.json"} <= names
     assert names <= named_in("runs.md")
 

@@ -4,6 +4,7 @@
 #include "runtime/comm/Communicator.h"
 #include "runtime/executor/Session.h"
 #include "runtime/format/Stages.h"
+#include "runtime/training/EventFile.h"
 #include "runtime/training/MetricsLog.h"
 #include "runtime/training/Progress.h"
 #include "runtime/training/Resume.h"
@@ -273,19 +274,46 @@ TEST_CASE("two jobs are compared key by key") {
 TEST_CASE("metrics keep every digit, and reach the file with no further call") {
   const Scratch scratch;
   MetricsLine line;
-  line.add("step", std::int64_t{100000});
+  line.reset(100000, 2.5);
   line.add("loss", 0.1F);
   line.add("grad_norm", NAN);
-  MetricsLog log(scratch / "metrics");
+  MetricsLog log(scratch / "metrics", scratch / "events", 100000);
   log.append(line);
   for (int attempt = 0; attempt < 600 && fs::is_empty(scratch / "metrics"); ++attempt)
     std::this_thread::sleep_for(MetricsLog::kFlushInterval);
   CHECK(readFile(scratch / "metrics") ==
-        "{\"step\": 100000, \"loss\": 0.10000000149011612, \"grad_norm\": null}\n");
+        "{\"step\": 100000, \"loss\": 0.10000000149011612, \"grad_norm\": null, "
+        "\"time\": 2.5}\n");
 
-  MetricsLog full("/dev/full");
+  MetricsLog full("/dev/full", scratch / "events", 1);
   full.append(line);
   CHECK_THROWS_WITH(full.close(), ContainsSubstring("No space left"));
+}
+
+TEST_CASE("an event file is cut back to a step, wherever it was torn") {
+  const Scratch scratch;
+  std::string records;
+  events::appendOpening(records, 127);
+  std::vector<std::size_t> ends;
+  for (const std::int64_t step : {127, 128, 129}) {
+    std::string summary;
+    events::appendScalar(summary, "loss", 1);
+    events::appendSummary(records, step, 0, summary);
+    ends.push_back(records.size());
+  }
+  events::seal(records);
+  const auto sizeKept = [&](const std::string &bytes) {
+    scratch.write("events", bytes);
+    events::dropAfter(128, scratch / "events");
+    return fs::file_size(scratch / "events");
+  };
+  for (std::size_t size = ends[0]; size <= ends[2]; ++size)
+    CHECK(sizeKept(records.substr(0, size)) == (size < ends[1] ? ends[0] : ends[1]));
+  records[ends[1] - 5] ^= 1;
+  CHECK(sizeKept(records) == ends[0]);
+
+  scratch.write("events.out.tfevents.9999999990.dtc", "");
+  CHECK(events::nameNextFile(scratch.folder) == scratch / "events.out.tfevents.9999999991.dtc");
 }
 
 TEST_CASE("progress is rewritten on a terminal, and occasional elsewhere") {
