@@ -21,6 +21,8 @@ public:
   std::string place() const { return placeOf(jobOrigins, modelKey); }
   /// The config's two layers, the one that wins first.
   std::vector<Entry> layers() const;
+  /// Whether either layer has the key, if only as null.
+  bool has(std::string_view key) const { return fromJob.contains(key) || fromFolder.contains(key); }
   /// The value that holds for `key` or its `alias`, or null.
   Entry find(std::string_view key, std::string_view alias = {});
 

@@ -7,15 +7,21 @@
 
 #include <array>
 #include <format>
+#include <map>
+#include <set>
 
 namespace dtc {
 namespace compiler {
 namespace {
 
+/// What Transformers reads to tokenize, to apply a chat template and to generate.
 constexpr std::array kCompanionFiles = {
-    "added_tokens.json", "chat_template.jinja",     "generation_config.json",
-    "merges.txt",        "special_tokens_map.json", "tokenizer.json",
-    "tokenizer.model",   "tokenizer_config.json",   "vocab.json"};
+    "added_tokens.json",       "chat_template.jinja", "chat_template.json",
+    "generation_config.json",  "merges.txt",          "sentencepiece.bpe.model",
+    "special_tokens_map.json", "spiece.model",        "tekken.json",
+    "tiktoken.model",          "tokenizer.json",      "tokenizer.model",
+    "tokenizer_config.json",   "vocab.json",          "vocab.txt"};
+constexpr const char *kTemplatesFolder = "additional_chat_templates";
 constexpr std::size_t kMaxCompanionBytes = std::size_t{128} << 20;
 
 /// The keys that every type of model inherits.
@@ -28,7 +34,7 @@ void readCommonKeys(Config &config) {
   config.allow({"_name_or_path", "architectures", "bos_token_id", "chunk_size_feed_forward",
                 "dtype", "eos_token_id", "id2label", "label2id", "output_attentions",
                 "output_hidden_states", "problem_type", "return_dict", "task_specific_params",
-                "torch_dtype", "transformers_version", "use_cache"});
+                "torch_dtype", "transformers.js_config", "transformers_version", "use_cache"});
   // Transformers would refuse to open an export that has anything else in these.
   for (const std::string_view key : {"bos_token_id", "eos_token_id"})
     if (const Entry ids = config.find(key); !ids.isNull())
@@ -37,14 +43,16 @@ void readCommonKeys(Config &config) {
 }
 
 Model buildFromConfig(Config &config, std::int64_t length) {
+  constexpr std::string_view kTypes = "the library has gpt2, llama and qwen2";
+  const std::map<std::string, Model (*)(Config &, std::int64_t)> builders = {
+      {"gpt2", buildGpt2}, {"llama", buildLlama}, {"qwen2", buildQwen2}};
   const Entry type = config.find("model_type");
   if (type.isNull())
-    type.fail("is missing; give gpt2 or llama");
-  if (type.text() != "gpt2" && type.text() != "llama")
-    type.fail(std::format("'{}' is not supported{}; the library has gpt2 and llama", type.text(),
-                          type.text() == "qwen2" ? " yet" : ""));
+    type.fail(std::format("is missing; {}", kTypes));
+  if (!builders.contains(type.text()))
+    type.fail(std::format("'{}' is not supported; {}", type.text(), kTypes));
   readCommonKeys(config);
-  return type.text() == "gpt2" ? buildGpt2(config, length) : buildLlama(config, length);
+  return builders.at(type.text())(config, length);
 }
 
 void attach(ModelContents &model, const std::string &name, std::string_view bytes) {
@@ -53,10 +61,20 @@ void attach(ModelContents &model, const std::string &name, std::string_view byte
   attachment.bytes.assign(bytes.begin(), bytes.end());
 }
 
+std::set<std::string> listCompanions(const std::filesystem::path &folder) {
+  std::set<std::string> names;
+  std::error_code ignored;
+  for (const char *name : kCompanionFiles)
+    if (std::filesystem::exists(folder / name, ignored))
+      names.insert(name);
+  for (const auto &entry : std::filesystem::directory_iterator(folder / kTemplatesFolder, ignored))
+    if (entry.path().extension() == ".jinja")
+      names.insert(kTemplatesFolder / entry.path().filename());
+  return names;
+}
+
 void attachCompanions(ModelContents &model, const std::filesystem::path &folder) {
-  for (const char *name : kCompanionFiles) {
-    if (std::error_code ignored; !std::filesystem::exists(folder / name, ignored))
-      continue;
+  for (const std::string &name : listCompanions(folder)) {
     const runtime::MappedFile file(folder / name);
     if (file.bytes().size() > kMaxCompanionBytes)
       file.fail(std::format("is over the limit of {} bytes", kMaxCompanionBytes));

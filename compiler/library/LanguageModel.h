@@ -10,6 +10,7 @@ namespace dtc::compiler {
 /// Each reads its keys from `config`, and predicts `length` tokens of a row.
 Model buildGpt2(Config &config, std::int64_t length);
 Model buildLlama(Config &config, std::int64_t length);
+Model buildQwen2(Config &config, std::int64_t length);
 
 using ActivationFunction = Value (*)(const Value &, Caller);
 

@@ -1,6 +1,8 @@
-// Llama, with the names, shapes and first values of Transformers' LlamaForCausalLM.
+// Llama and Qwen2, with the names, shapes and first values of Transformers' LlamaForCausalLM and
+// Qwen2ForCausalLM. They differ in their biases and their defaults.
 
 #include "compiler/library/LanguageModel.h"
+#include "compiler/library/Rotary.h"
 #include "compiler/library/SplitLinear.h"
 
 #include <array>
@@ -11,53 +13,20 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// Transformers 5 keeps the rotary settings in `rope_parameters`. Before, they stood at the top
-/// level and in `rope_scaling`.
-constexpr std::array kRotarySections = {"rope_scaling"sv, "rope_parameters"sv};
+/// Bounds the table of rotary frequencies.
+constexpr std::int64_t kMaxHeadSize = 1 << 16;
 
-void checkPlainRotary(const Entry &section) {
-  section.expectMapping();
-  for (const std::string_view key : {"rope_type", "type"})
-    if (const Entry type = section[key]; !type.isNull() && type.text() != "default")
-      type.fail(std::format("'{}' scaling is not supported yet", type.text()));
-  if (const Entry share = section["partial_rotary_factor"]; !share.isNull() && share.json() != 1)
-    share.fail("changes the model's arithmetic, and is not supported");
-}
+struct Defaults {
+  std::int64_t vocabulary;
+  std::int64_t innerWidth;
+  std::int64_t positions;
+};
 
-/// The base that one layer of the config gives. As in Transformers, one in a section wins.
-std::optional<double> findRotaryBase(const Entry &layer, bool mayContradict) {
-  std::optional<double> base;
-  for (const Entry &holder : {layer[kRotarySections[0]], layer[kRotarySections[1]], layer}) {
-    const Entry theta = holder["rope_theta"];
-    if (theta.isNull())
-      continue;
-    base = base.value_or(theta.real(kPositive));
-    if (!mayContradict && theta.real(kPositive) != *base)
-      theta.fail(std::format("is also given as {}", *base));
-  }
-  return base;
-}
-
-double readRotaryBase(Config &config) {
-  const Entry job = config.layers().front();
-  for (const std::string_view key : kRotarySections) {
-    if (const Entry section = config.find(key); !section.isNull())
-      checkPlainRotary(section);
-    if (!job[key].isNull())
-      job[key].expectKeys(
-          std::array{"rope_theta"sv, "rope_type"sv, "type"sv, "partial_rotary_factor"sv});
-  }
-  config.refuse("partial_rotary_factor", 1);
-  config.allow({"rope_theta"});
-
-  const double base =
-      findRotaryBase(job, /*mayContradict=*/false)
-          .value_or(findRotaryBase(config.layers().back(), /*mayContradict=*/true).value_or(10000));
-  config.record("rope_scaling", nullptr);
-  config.record("rope_theta", base);
-  config.record("rope_parameters", {{"rope_type", "default"}, {"rope_theta", base}});
-  return base;
-}
+struct Biases {
+  bool queryKeyValue = false;
+  bool attentionOutput = false;
+  bool feedForward = false;
+};
 
 /// As in PyTorch, a negative index counts from the end.
 std::optional<std::int64_t> readPaddingToken(Config &config, std::int64_t vocabulary) {
@@ -67,32 +36,49 @@ std::optional<std::int64_t> readPaddingToken(Config &config, std::int64_t vocabu
   return (entry.integer(-vocabulary, vocabulary - 1) + vocabulary) % vocabulary;
 }
 
-/// Each member is read from the config as it is initialised, with Transformers' default.
+/// Each member after `biases` is read from the config as it is initialised, with Transformers'
+/// default.
 struct LlamaSettings {
   Config &config;
-  std::int64_t vocabulary = config.size("vocab_size", 32000);
+  Defaults defaults;
+  Biases biases;
+  std::int64_t vocabulary = config.size("vocab_size", defaults.vocabulary);
   std::int64_t width = config.size("hidden_size", 4096);
-  std::int64_t innerWidth = config.size("intermediate_size", 11008);
+  std::int64_t innerWidth = config.size("intermediate_size", defaults.innerWidth);
   std::int64_t layers = readLayerCount(config, "num_hidden_layers", 32);
   std::int64_t heads = config.size("num_attention_heads", 32);
   std::int64_t keyValueHeads = config.size("num_key_value_heads", heads);
   std::int64_t headSize = config.size("head_dim", width / heads);
   ActivationFunction activation = readActivation(config, "hidden_act", "silu");
-  double rotaryBase = readRotaryBase(config);
+  Rotary rotary = Rotary::read(config, config.size("max_position_embeddings", defaults.positions));
   double epsilon = config.real("rms_norm_eps", 1e-6, kPositive);
   double deviation = config.real("initializer_range", 0.02, kPositive);
   double attentionDropout = config.real("attention_dropout", 0, kFraction);
-  bool hasAttentionBias = config.flag("attention_bias", false);
-  bool hasFeedForwardBias = config.flag("mlp_bias", false);
   bool isTied = config.flag("tie_word_embeddings", false);
   std::optional<std::int64_t> paddingToken = readPaddingToken(config, vocabulary);
 };
 
-LlamaSettings readSettings(Config &config) {
-  const LlamaSettings settings{config};
-  // Rotary positions have no end, so this one is only passed on.
-  config.size("max_position_embeddings", 2048);
-  config.allow({"pretraining_tp"});
+void checkHeads(Config &config, const LlamaSettings &settings) {
+  if (settings.heads % settings.keyValueHeads != 0)
+    config.find("num_key_value_heads")
+        .fail(std::format("{} does not divide num_attention_heads, {}", settings.keyValueHeads,
+                          settings.heads));
+  if (settings.headSize % 2 != 0 || settings.headSize < 2 || settings.headSize > kMaxHeadSize)
+    config.find("head_dim")
+        .fail(std::format("rotary embedding needs an even head size from 2 to {}, not {}",
+                          kMaxHeadSize, settings.headSize));
+}
+
+LlamaSettings readLlama(Config &config) {
+  const bool hasAttentionBias = config.flag("attention_bias", false);
+  const LlamaSettings settings{
+      .config = config,
+      .defaults = {.vocabulary = 32000, .innerWidth = 11008, .positions = 2048},
+      .biases = {.queryKeyValue = hasAttentionBias,
+                 .attentionOutput = hasAttentionBias,
+                 .feedForward = config.flag("mlp_bias", false)}};
+  // SmolLM2 has the last two, and Transformers reads neither.
+  config.allow({"pretraining_tp", "is_llama_config", "rope_interleaved"});
   config.rejectUnknownKeys();
   config.record("architectures", {"LlamaForCausalLM"});
 
@@ -100,20 +86,61 @@ LlamaSettings readSettings(Config &config) {
     config.find("num_attention_heads")
         .fail(
             std::format("{} heads do not divide hidden_size, {}", settings.heads, settings.width));
-  if (settings.heads % settings.keyValueHeads != 0)
-    config.find("num_key_value_heads")
-        .fail(std::format("{} does not divide num_attention_heads, {}", settings.keyValueHeads,
-                          settings.heads));
-  if (settings.headSize % 2 != 0)
-    config.find("head_dim")
-        .fail(std::format("rotary embedding needs an even head size, not {}", settings.headSize));
+  checkHeads(config, settings);
+  return settings;
+}
+
+/// Whether any layer is marked to use the sliding window.
+bool hasSlidingLayers(Config &config, std::int64_t layers) {
+  const Entry first = config.find("max_window_layers");
+  const Entry types = config.find("layer_types");
+  if (types.isNull())
+    return (first.isNull() ? 28 : first.integer(0, kMaxSize)) < layers;
+  if (!types.json().is_array() || std::ssize(types.json()) != layers)
+    types.fail(std::format("expected null, or a list of {} types, one for each layer", layers));
+  bool slides = false;
+  for (const Entry &type : types.items())
+    slides |= type.choice(std::array{"full_attention"sv, "sliding_attention"sv}) == 1;
+  return slides;
+}
+
+/// Qwen2.5's configs describe a window and switch it off. One that spans a row hides nothing
+/// either.
+void refuseActiveWindow(Config &config, std::int64_t layers, std::int64_t length) {
+  const bool isOn = config.flag("use_sliding_window", false);
+  const Entry given = config.find("sliding_window");
+  if (!hasSlidingLayers(config, layers) || !isOn ||
+      (given.isNull() && config.has("sliding_window")))
+    return;
+  if (const std::int64_t window = given.isNull() ? 4096 : given.integer(1, kMaxSize);
+      window < length)
+    config.find("use_sliding_window")
+        .fail(std::format("a sliding_window of {} changes the arithmetic on rows of {} tokens, and "
+                          "is not supported",
+                          window, length));
+}
+
+LlamaSettings readQwen2(Config &config, std::int64_t length) {
+  // Null means as many as there are heads, as for Llama, but no key at all means 32.
+  const bool lacksKeyValueHeads = !config.has("num_key_value_heads");
+  LlamaSettings settings{
+      .config = config,
+      .defaults = {.vocabulary = 151936, .innerWidth = 22016, .positions = 32768},
+      .biases = {.queryKeyValue = true}};
+  if (lacksKeyValueHeads)
+    settings.keyValueHeads = config.size("num_key_value_heads", 32);
+  refuseActiveWindow(config, settings.layers, length);
+  config.allow({"use_mrope"});
+  config.rejectUnknownKeys();
+  config.record("architectures", {"Qwen2ForCausalLM"});
+  checkHeads(config, settings);
   return settings;
 }
 
 class Llama {
 public:
-  Llama(Config &config, std::int64_t length)
-      : settings(readSettings(config)), builder(config, length) {}
+  Llama(const LlamaSettings &settings, std::int64_t length)
+      : settings(settings), builder(settings.config, length) {}
 
   Model build() {
     const std::string tableName = "model.embed_tokens.weight";
@@ -145,22 +172,22 @@ private:
   }
 
   Value selfAttention(const Value &x, const std::string &name) {
-    const bool hasBias = settings.hasAttentionBias;
+    const bool hasBias = settings.biases.queryKeyValue;
     const auto headsOf = [&](const char *projection, std::int64_t heads) {
       return LanguageModelBuilder::splitHeads(
           project(x, name + projection, heads * settings.headSize, hasBias, Cut::Outputs), heads);
     };
-    const Value query = rotary(headsOf(".q_proj", settings.heads), settings.rotaryBase);
-    const Value key = rotary(headsOf(".k_proj", settings.keyValueHeads), settings.rotaryBase);
+    const Value query = settings.rotary.apply(headsOf(".q_proj", settings.heads));
+    const Value key = settings.rotary.apply(headsOf(".k_proj", settings.keyValueHeads));
     const Value value = headsOf(".v_proj", settings.keyValueHeads);
     const Value mixed =
         attention(query, key, value, {.causal = true, .dropout = settings.attentionDropout});
     return project(LanguageModelBuilder::joinHeads(mixed), name + ".o_proj", settings.width,
-                   hasBias, Cut::Inputs);
+                   settings.biases.attentionOutput, Cut::Inputs);
   }
 
   Value feedForward(const Value &x, const std::string &name) {
-    const bool hasBias = settings.hasFeedForwardBias;
+    const bool hasBias = settings.biases.feedForward;
     const Value gate = project(x, name + ".gate_proj", settings.innerWidth, hasBias, Cut::Outputs);
     const Value up = project(x, name + ".up_proj", settings.innerWidth, hasBias, Cut::Outputs);
     return project(settings.activation(gate, Caller::current()) * up, name + ".down_proj",
@@ -187,6 +214,12 @@ private:
 
 } // namespace
 
-Model buildLlama(Config &config, std::int64_t length) { return Llama(config, length).build(); }
+Model buildLlama(Config &config, std::int64_t length) {
+  return Llama(readLlama(config), length).build();
+}
+
+Model buildQwen2(Config &config, std::int64_t length) {
+  return Llama(readQwen2(config, length), length).build();
+}
 
 } // namespace dtc::compiler

@@ -105,11 +105,12 @@ void fillChecksums(std::vector<SavedTensor> &tensors, const std::vector<std::str
 std::vector<SavedAttachment> writeAttachments(const fs::path &folder, const format::RunT &run) {
   std::vector<SavedAttachment> saved;
   for (const auto &attachment : run.attachments) {
-    if (!isPlainFileName(attachment->name))
-      throw Error(std::format("the attachment '{}' is not a plain file name", attachment->name));
+    if (!isInnerPath(attachment->name))
+      throw Error(std::format("the attachment '{}' would leave its folder", attachment->name));
     const auto bytes = std::as_bytes(std::span(attachment->bytes));
-    createFolder(folder);
-    AtomicFile file(folder / attachment->name);
+    const fs::path path = folder / attachment->name;
+    createFolder(path.parent_path());
+    AtomicFile file(path);
     file.write(bytes);
     file.commit();
     saved.push_back({.name = attachment->name, .checksum = checksumOf(bytes)});

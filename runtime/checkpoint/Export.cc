@@ -44,6 +44,16 @@ Selection selectState(const Manifest &manifest, const std::string &state, const 
                                state, known.empty() ? "none" : known));
 }
 
+/// The type that most floats have. AOA casts may make it another than the one asked for.
+DType mainType(const LazyTensors &tensors, DType asked) {
+  std::map<DType, std::int64_t> counts = {{asked, 0}};
+  for (const auto &[name, tensor] : tensors)
+    if (isFloat(tensor.type))
+      counts[tensor.type] += elementCount(tensor.shape);
+  return std::ranges::max_element(counts, {}, [](const auto &entry) { return entry.second; })
+      ->first;
+}
+
 /// Transformers loads weights in the type that the config names, under its new key or its old one.
 std::string configWithType(const MappedFile &file, DType type) {
   Json config = parseJson(file, file.text());
@@ -146,7 +156,7 @@ ExportResult exportModel(const ExportOptions &options) {
     selection.merge(selectParameters(checkpoint.manifest()));
   const LazyTensors tensors = prepareTensors(checkpoint, selection, options);
   const Attachments attachments =
-      isModel ? readAttachments(checkpoint, options.type) : Attachments();
+      isModel ? readAttachments(checkpoint, mainType(tensors, options.type)) : Attachments();
 
   const fs::path weights = options.destination / kWeightsName;
   checkOutsideCheckpoint(options.destination, folder);
@@ -158,8 +168,10 @@ ExportResult exportModel(const ExportOptions &options) {
 
   createFolder(options.destination);
   writeWeights(tensors, weights);
-  for (const auto &[name, contents] : attachments)
+  for (const auto &[name, contents] : attachments) {
+    createFolder((options.destination / name).parent_path());
     writeFileAtomically(options.destination / name, contents);
+  }
   return {.checkpoint = folder, .weights = weights};
 }
 

@@ -56,7 +56,7 @@ OrderedJson toJson(const SavedTensor &tensor) {
 
 std::string readFileName(const JsonObject &fields, const char *key) {
   const std::string &name = fields.string(key);
-  if (!isPlainFileName(name))
+  if (!isInnerPath(name))
     fields.fail(std::format("names '{}', which is not a file inside the checkpoint", name));
   return name;
 }
@@ -210,6 +210,12 @@ Manifest readManifest(const std::filesystem::path &folder) {
       fields.fail(std::format("lists tensor '{}' twice", tensor.name));
   }
   return manifest;
+}
+
+bool isInnerPath(const std::filesystem::path &name) {
+  return !name.empty() && std::all_of(name.begin(), name.end(), [](const auto &part) {
+    return isPlainFileName(part.native());
+  });
 }
 
 } // namespace dtc::runtime

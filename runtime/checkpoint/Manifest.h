@@ -80,4 +80,7 @@ void writeManifest(const Manifest &manifest, const std::filesystem::path &folder
 /// or if a tensor's pieces do not fill it.
 Manifest readManifest(const std::filesystem::path &folder);
 
+/// Whether `name`, joined to a folder, stays inside it at some depth.
+bool isInnerPath(const std::filesystem::path &name);
+
 } // namespace dtc::runtime

@@ -25,7 +25,8 @@ void checkFilled(const SavedTensor &tensor) {
 
 void checkInside(const std::filesystem::path &folder, const std::string &name) {
   const std::filesystem::path opened = (folder / name).c_str();
-  require(opened.lexically_normal().parent_path() == folder && opened.filename() == name,
+  require(opened.lexically_normal().native().starts_with(folder.native() + '/') &&
+              opened.has_filename() && opened == folder / name,
           "files lie inside the checkpoint");
 }
 

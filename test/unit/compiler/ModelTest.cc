@@ -106,7 +106,7 @@ TEST_CASE("Bad IR is refused with its place") {
 TEST_CASE("The library refuses a config that it cannot honour, naming the key") {
   const auto [config, message] = GENERATE(values<std::pair<std::string, std::string>>({
       {"{n_layer: 1}", "model.config.model_type: is missing"},
-      {"{model_type: qwen2}", "'qwen2' is not supported yet"},
+      {"{model_type: qwen3}", "'qwen3' is not supported; the library has"},
       {"{model_type: gpt2, n_embed: 32}", "n_embed: unknown key; did you mean 'n_embd'?"},
       {"{model_type: gpt2, n_embd: 1200000000}", "model.config: the shape"},
       {"{model_type: gpt2, n_head: 5}", "n_head: 5 heads do not divide n_embd, 768"},
@@ -117,13 +117,30 @@ TEST_CASE("The library refuses a config that it cannot honour, naming the key") 
       {"{model_type: gpt2, activation_function: mish}", "activation_function: 'mish' is not"},
       {"{model_type: gpt2, resid_pdrop: 1}", "resid_pdrop: expected a number that is"},
       {"{model_type: llama, quantization_config: {bits: 4}}", "quantization_config: changes"},
-      {"{model_type: llama, rope_scaling: {type: linear, factor: 2}}", "rope_scaling.type"},
+      {"{model_type: llama, rope_scaling: {type: dynamic, factor: 2}}", "rope_scaling.type"},
+      {"{model_type: llama, rope_scaling: {type: linear}}", "rope_scaling.factor: expected"},
+      {"{model_type: llama, rope_scaling: {factor: 2}}", "factor: needs rope_type"},
+      {"{model_type: llama, rope_scaling: {type: linear, factor: 2, low_freq_factor: 1}}",
+       "low_freq_factor: unknown key"},
+      {"{model_type: llama, rope_scaling: {type: llama3, factor: 2}}", "low_freq_factor: expected"},
+      {"{model_type: llama, rope_scaling: {type: linear, factor: 2}, "
+       "rope_parameters: {rope_type: default}}",
+       "rope_scaling: asks for another scaling"},
       {"{model_type: llama, rope_parameters: {rope_type: yarn}}", "rope_parameters.rope_type"},
       {"{model_type: llama, rope_theta: 5, rope_parameters: {rope_theta: 6}}", "also given as 6"},
       {"{model_type: llama, partial_rotary_factor: 0.5}", "partial_rotary_factor: changes"},
       {"{model_type: llama, num_key_value_heads: 5}", "num_key_value_heads: 5 does not divide"},
       {"{model_type: llama, head_dim: 7}", "head_dim: rotary embedding needs an even"},
       {"{model_type: llama, pad_token_id: 32000}", "pad_token_id"},
+      {"{model_type: qwen2, attention_bias: false}", "attention_bias: unknown key"},
+      {"{model_type: qwen2, num_attention_heads: 16}", "num_key_value_heads: 32 does not divide"},
+      {"{model_type: qwen2, use_sliding_window: true, sliding_window: 7}",
+       "use_sliding_window: a sliding_window of 7 changes"},
+      {"{model_type: qwen2, use_sliding_window: true, sliding_window: 7, num_hidden_layers: 1, "
+       "layer_types: [sliding_attention]}",
+       "use_sliding_window: a sliding_window of 7 changes"},
+      {"{model_type: qwen2, layer_types: [full_attention]}",
+       "layer_types: expected null, or a list"},
   }));
   CAPTURE(config);
   CHECK_REFUSED(models::fromConfig(config, 8), message);
