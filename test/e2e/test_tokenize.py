@@ -125,12 +125,14 @@ def test_documents_are_separated_and_the_printed_lines_train(tokenize, tmp_path)
 
 
 def test_a_large_vocabulary_takes_32_bits(tokenize):
-    core = Tokenizer(models.WordLevel({f"w{id_}": id_ for id_ in range(65537)}, "w0"))
+    core = Tokenizer(models.WordLevel({f"w{id_}": id_ for id_ in range(65537)}))
     core.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     PreTrainedTokenizerFast(tokenizer_object=core).save_pretrained("model")
     Path("a.txt").write_text("w65536 w7")
     assert "nothing separates" in tokenize("a.txt a.txt -o out.npy").err
     assert np.load("out.npy").tolist() == [65536, 7] * 2
+    Path("a.txt").write_text("unknown")
+    assert "model: fails on the text" in tokenize("a.txt -o other.npy", status=2).err
 
 
 @pytest.mark.parametrize(
@@ -207,6 +209,7 @@ def test_a_tokenizer_without_offsets_and_a_tool_call(tokenize):
         {"role": "user", "content": [{"type": "text", "text": "Hello"}], "tool_calls": None},
         {"role": "assistant", "content": None, "tool_calls": [{"name": "look"}]},
         {"role": "tool", "content": "sea"},
+        {"role": "assistant", "content": "seal", "weight": 0},
         {"role": "assistant", "content": "海"},
     ]
     write_lines("a.jsonl", [{"messages": messages, "tools": [{"name": "look"}]}])
@@ -257,6 +260,7 @@ def test_bad_lines_are_named_and_leave_the_output_alone(tokenize):
         (CHAT, [{"role": "gpt", "content": "the"}], "message 1: the role 'gpt' is none of"),
         (CHAT, chat("the", 7), "message 2: the content must be a string"),
         (CHAT, chat("the", "\ud83d"), "has the unpaired surrogate"),
+        (CHAT, [{"role": "assistant", "weight": 0.5}], "message 1: the weight must be 0 or 1"),
         (CHAT, [call], "message 1: has tool_calls, which the chat template leaves out"),
         (CHAT, chat(*"abcde"), "the chat template fails: too many"),
     ]

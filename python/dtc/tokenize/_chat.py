@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dtc._errors import InputError
 from dtc.tokenize import _sources
 from dtc.tokenize._template import Conversation, Message, Template
-from dtc.tokenize._tokenizer import Tokenizer, encode
+from dtc.tokenize._tokenizer import Tokenizer, call, encode
 
 NO_LABEL = -100
 ROLES = ["system", "developer", "user", "assistant", "tool"]
@@ -57,6 +57,8 @@ def checked_message(message: Any, where: str, template: Template) -> Message:
         raise InputError(f"{where}: expected the form {MESSAGE_FORM}")
     if role not in ROLES and not re.search(rf"""["']{re.escape(role)}\\?["']""", template.source):
         raise InputError(f"{where}: the role {role!r} is none of {', '.join(ROLES)}")
+    if message.get("weight") not in (None, 0, 1):
+        raise InputError(f"{where}: the weight must be 0 or 1")
     content = message.get("content")
     if message.get("tool_calls"):
         content = content or ""
@@ -85,9 +87,7 @@ def conversations(path: Path, field: str, template: Template) -> Iterator[Conver
 def tokens_of(tokenizer: Tokenizer, text: str, spans: list[range]) -> tuple[list[int], list[slice]]:
     """The text's tokens, and for each span those that hold any of its characters."""
     if tokenizer.is_fast:
-        encoded = tokenizer(
-            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
-        )
+        encoded = call(tokenizer, text, add_special_tokens=False, return_offsets_mapping=True)
         starts, stops = np.array(encoded["offset_mapping"]).reshape(-1, 2).T
         return encoded["input_ids"], [
             slice(stops.searchsorted(span.start, "right"), starts.searchsorted(span.stop))

@@ -14,8 +14,7 @@ JSONL_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 MAX_LINE_CHARACTERS = 1 << 27
 BLOCK_CHARACTERS = 1 << 16
 
-# Bytes that are not UTF-8 are read as surrogates, and UTF-16 without a mark is full of zeros.
-NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+# Bytes that are not UTF-8 are read as these.
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -30,7 +29,7 @@ def opened(path: Path) -> Iterator[TextIO]:
 
 
 def check_text(text: str, path: Path, first_line: int) -> None:
-    if found := NOT_TEXT.search(text):
+    if found := SURROGATE.search(text):
         line = first_line + text.count("\n", 0, found.start())
         raise InputError(f"{path}:{line}: is not UTF-8 text; convert or unpack the file first")
 

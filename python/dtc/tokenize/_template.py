@@ -100,7 +100,7 @@ class Template:
             placeholder += PLACEHOLDER[::-1]
         spans = []
         for index, message in enumerate(conversation.messages):
-            if message["role"] != "assistant":
+            if message["role"] != "assistant" or message.get("weight") == 0:
                 continue
             where = f"{conversation.where}: message {index + 1}"
             if "tool_calls" in message and text == self.render(

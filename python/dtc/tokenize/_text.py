@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from dtc.tokenize._tokenizer import Tokenizer, encode
+from dtc.tokenize._tokenizer import Tokenizer, call, encode
 
 # How far a tokenizer is taken to look around a token.
 CONTEXT_CHARACTERS = 256
@@ -37,7 +37,7 @@ class Counts:
 def find_marks(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
     """The tokens before and after a document: the tokenizer's own, and EOS if it ends with none."""
     sample = " ".join(itertools.islice(tokenizer.get_vocab(), 8))
-    (plain,), marked = encode(tokenizer, [sample]), tokenizer(sample, verbose=False)["input_ids"]
+    (plain,), marked = encode(tokenizer, [sample]), call(tokenizer, sample)["input_ids"]
     start = next((at for at in range(len(marked)) if marked[at : at + len(plain)] == plain), 0)
     before, after = marked[:start], marked[start + len(plain) :]
     if not after and tokenizer.eos_token_id is not None:

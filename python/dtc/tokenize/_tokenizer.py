@@ -28,7 +28,15 @@ def load(name: str) -> Tokenizer:
     return tokenizer
 
 
+def call(tokenizer: Tokenizer, text: str | list[str], **options: bool) -> Any:
+    try:
+        return tokenizer(text, return_attention_mask=False, verbose=False, **options)
+    except Exception as error:  # The tokenizers library has no kind of its own.
+        raise InputError(
+            f"--tokenizer {tokenizer.name_or_path}: fails on the text: {error}"
+        ) from None
+
+
 def encode(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
     """Adds no special tokens."""
-    encoded = tokenizer(texts, add_special_tokens=False, return_attention_mask=False, verbose=False)
-    return list(encoded["input_ids"])
+    return list(call(tokenizer, texts, add_special_tokens=False)["input_ids"])
