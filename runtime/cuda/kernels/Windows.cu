@@ -7,6 +7,9 @@ namespace {
 
 using Parameter = WindowParameter;
 
+/// On a multiprocessor. Left to choose, ptxas spills registers to fit one more.
+constexpr int kBlocks = 3;
+
 DTC_DEVICE int64_t item() { return int64_t{blockIdx.x} * kThreads + thread(); }
 
 /// Removes a number's lowest digit in this base.
@@ -137,7 +140,7 @@ DTC_DEVICE bool exceeds(float value, float other) {
 } // namespace
 
 /// Copies the input into the matrix of its windows. `in` counts items of `itemBytes`.
-extern "C" __global__ void __launch_bounds__(kThreads) unfold(const Parameter p) {
+extern "C" __global__ void __launch_bounds__(kThreads, kBlocks) unfold(const Parameter p) {
   if (item() >= p.items)
     return;
   int64_t pixel = item();
@@ -156,7 +159,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) unfold(const Parameter p)
 }
 
 /// Sums the gradients of the windows, which are fp32 values at `input`, into that of the input.
-extern "C" __global__ void __launch_bounds__(kThreads) fold(const Parameter p) {
+extern "C" __global__ void __launch_bounds__(kThreads, kBlocks) fold(const Parameter p) {
   if (item() >= p.items)
     return;
   const Element own(p, item(), p.in);
@@ -167,7 +170,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) fold(const Parameter p) {
   store(p.precision, p.result, item(), sum);
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads) convolve(const Parameter p) {
+extern "C" __global__ void __launch_bounds__(kThreads, kBlocks) convolve(const Parameter p) {
   if (item() >= p.items)
     return;
   const Element own(p, item(), p.out);
@@ -180,7 +183,8 @@ extern "C" __global__ void __launch_bounds__(kThreads) convolve(const Parameter 
   store(p.precision, p.result, item(), sum);
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads) convolveInputGradient(const Parameter p) {
+extern "C" __global__ void __launch_bounds__(kThreads, kBlocks)
+    convolveInputGradient(const Parameter p) {
   if (item() >= p.items)
     return;
   const Element own(p, item(), p.in);
@@ -194,7 +198,8 @@ extern "C" __global__ void __launch_bounds__(kThreads) convolveInputGradient(con
 }
 
 /// Writes an fp32 weight for each part of the output's pixels: that part's share of the gradient.
-extern "C" __global__ void __launch_bounds__(kThreads) convolveWeightGradient(const Parameter p) {
+extern "C" __global__ void __launch_bounds__(kThreads, kBlocks)
+    convolveWeightGradient(const Parameter p) {
   if (item() >= p.items)
     return;
   // Neighbouring threads read neighbouring channels.
@@ -210,7 +215,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) convolveWeightGradient(co
   at<float>(p.result)[((part * p.groups * p.out + own.channel) * p.taps + tap) * p.in + in] = sum;
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads) pool(const Parameter p) {
+extern "C" __global__ void __launch_bounds__(kThreads, kBlocks) pool(const Parameter p) {
   if (item() >= p.items)
     return;
   const Element own(p, item(), 1);
@@ -226,7 +231,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) pool(const Parameter p) {
   store(p.precision, p.result, item(), p.isMax ? result : result / window.divisor());
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads) poolGradient(const Parameter p) {
+extern "C" __global__ void __launch_bounds__(kThreads, kBlocks) poolGradient(const Parameter p) {
   if (item() >= p.items)
     return;
   const Element own(p, item(), 1);
