@@ -126,7 +126,7 @@ void addLastingValues(ModuleOp stage, const BatchLayout &batch, ValueGroups &val
         constants.insert(constant.getValue()).second)
       values.add({.name = "constant", .type = type}, bytesOf(type, 0));
   });
-  values.add({.name = "partial sums of kernels"},
+  values.add({.name = "scratch of kernels"},
              offsetOf(stage, exec::kHostOffsetAttr) - offsetOf(stage, exec::kScratchOffsetAttr));
 }
 

@@ -325,7 +325,7 @@ private:
   WindowCounts requireWindows(const std::vector<WindowAxis> &axes, std::int64_t rows,
                               std::int64_t channels) const {
     require(axes.size() == kWindowAxes && channels > 0, "has no window");
-    std::int64_t padded = product(rows, channels);
+    std::int64_t padded = product(std::max<std::int64_t>(rows, 1), channels);
     std::int64_t meetings = product(channels, sizeof(float));
     for (const WindowAxis &axis : axes) {
       require(std::min({axis.inputs(), axis.outputs(), axis.taps(), axis.stride(),

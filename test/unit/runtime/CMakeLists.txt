@@ -1,6 +1,6 @@
 dtc_unit_tests(dtc-runtime-tests
   SOURCES CommunicatorTest.cc DeviceTest.cc ExecutorTest.cc MeshTest.cc ProductTest.cc
-          ProgramTest.cc
+          ProgramTest.cc WindowTest.cc
   LINK dtc_cpu dtc_runtime MPI::MPI_C)
 
 if(NOT DTC_SANITIZE)
@@ -28,6 +28,7 @@ if(DTC_WITH_CUDA)
   target_sources(dtc-runtime-tests PRIVATE WatchdogTest.cc)
   dtc_cuda_conformance(alone cuda 1 "[device]~[heavy]~[.]")
   dtc_cuda_conformance(no-epilogues cuda 1 "*bias*" --matmul no-epilogues)
+  dtc_cuda_conformance(no-algorithms cuda 1 "*any groups" --matmul none)
   dtc_cuda_conformance(nccl cuda 4 "[device][mpi]" --order random)
   dtc_cuda_conformance(mpi cuda-mpi 4 "[device][mpi]")
 endif()
