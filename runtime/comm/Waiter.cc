@@ -30,6 +30,12 @@ void describe(const Stall &stall, std::span<char> text) {
   *end = '\0';
 }
 
+std::string whileWaiting(std::string_view event, const Stall &stall) {
+  std::array<char, kStallNoteBytes> awaited = {};
+  describe(stall, awaited);
+  return std::format("{}, while this rank was waiting {}", event, awaited.data());
+}
+
 std::string blame(const std::vector<int> &silent) {
   if (silent.empty())
     return "every rank still answers";
@@ -51,7 +57,7 @@ void Waiter::fail(std::string_view cause) {
 void Waiter::nap(const Stall &stall) {
   if (const std::optional<std::string> failure = findAnnouncedFailure(world)) {
     isFailed = true;
-    throw Error(*failure);
+    throw Error(whileWaiting(*failure, stall));
   }
   const Clock::time_point now = Clock::now();
   if (lastNap)
@@ -74,14 +80,11 @@ void Waiter::endStall() {
 
 void Waiter::giveUp(const Stall &stall) {
   isFailed = true;
-  std::array<char, kStallNoteBytes> awaited = {};
-  describe(stall, awaited);
   const std::vector<int> silent = findSilentRanks(world, communicator.rank(), communicator.size());
   if (!silent.empty())
     noteLostRank();
-  const std::string message =
-      std::format("timed out after {} s: {}, while this rank was waiting {}",
-                  options.timeout.count(), blame(silent), awaited.data());
+  const std::string message = whileWaiting(
+      std::format("timed out after {} s: {}", options.timeout.count(), blame(silent)), stall);
   // A rank that comes late finds that all the others have answered.
   const bool isLate = silent.empty() && stalled < options.timeout;
   if (options.onTimeout) {
