@@ -58,7 +58,8 @@ format::WeightSourceT sourceFor(const Declaration &parameter, const StoredTensor
   if (tensor.value.shape != parameter.shape)
     fail(tensor, std::format("has the shape {}, but the model's is {}",
                              toString(tensor.value.shape), toString(parameter.shape)));
-  if (!isFloat(tensor.value.type))
+  // A single integer is a count, such as that of a batch norm in PyTorch.
+  if (!isFloat(tensor.value.type) && !parameter.shape.empty())
     fail(tensor,
          std::format("holds {}, but a parameter holds floats", toString(tensor.value.type)));
   format::WeightSourceT source;

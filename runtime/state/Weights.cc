@@ -38,7 +38,8 @@ void load(Session &session, const format::StateT &state, LazyTensor tensor,
     throw InputError(std::format("{}: its shape is {}, but the program was compiled for {}",
                                  subject, toString(tensor.shape), toString(state.whole_shape)));
   const DType type = toDType(state.type);
-  if (isFloat(type) != isFloat(tensor.type))
+  const bool isCount = type == DType::Float32 && tensor.shape.empty();
+  if (isFloat(type) != isFloat(tensor.type) && !isCount)
     throw InputError(
         std::format("{}: it holds {}, not {}", subject, toString(tensor.type), toString(type)));
   tensor = cast(std::move(tensor), type, subject);

@@ -316,17 +316,23 @@ TEST_CASE("A step that fails on a single rank is not taken") {
 TEST_CASE("Weights in memory are copied, converted and checked") {
   ModelBuilder builder;
   const Value x = builder.input("x", {kRows, 2});
-  const Model model = builder.finish(mean(x * builder.parameter("w", {2}, Filled{0})));
+  const Model model = builder.finish(mean(x * builder.parameter("w", {2}, Filled{0})) +
+                                     builder.frozenParameter("count", {}, Filled{0}));
+  const std::vector<std::int64_t> seven = {7};
+  const TensorView count(seven, {});
   std::vector<double> values = {1, 2};
   const TensorView view(DType::Float64, {2}, std::as_bytes(std::span(values)));
-  const Program program = compile(model.withWeights({{"w", view}}), {});
+  const Program program = compile(model.withWeights({{"w", view}, {"count", count}}), {});
   values[0] = NAN;
   CHECK(Trainer(program).parameter("w").values == std::vector<float>{1, 2});
+  CHECK(Trainer(program).parameter("count").values == std::vector<float>{7});
   CHECK(program.inputNames() == std::vector<std::string>{"x"});
 
   CHECK_REFUSED(program.save(Scratch() / "program"), "its weights are in memory");
-  CHECK_REFUSED(model.withWeights({{"v", view}}), "missing: 'w' [2]; not in the model: 'v'");
-  CHECK_REFUSED(Trainer(compile(model.withWeights({{"w", view}}), {})), "must be finite");
+  CHECK_REFUSED(model.withWeights({{"v", view}, {"count", count}}),
+                "missing: 'w' [2]; not in the model: 'v'");
+  CHECK_REFUSED(Trainer(compile(model.withWeights({{"w", view}, {"count", count}}), {})),
+                "must be finite");
 }
 
 TEST_CASE("Settings are read from a job file's keys") {
