@@ -52,6 +52,10 @@ TEST_CASE("Each function of the builder computes what it says") {
   const Value indices = builder.constant({picks, {2}});
   const auto flag = [](const Value &condition) { return cast(condition, DType::Float32); };
 
+  const Value image = reshape(m, {1, 2, 2, 1});
+  const Value heads = reshape(m, {1, 2, 1, 2});
+  const Value seesFirst = reshape(less(count, 1), {1, 1, 1, 2});
+
   // Here a is 0.5 and b is 2.
   const std::vector<std::pair<Value, double>> cases = {
       {a - b, -1.5},
@@ -73,6 +77,13 @@ TEST_CASE("Each function of the builder computes what it says") {
       {sum(gather(m, indices)), 5},
       {sum(embedding(m, indices) * reshape(count, {2, 1})), 3},
       {sum(softmax(x) * count), 1 / (1 + std::exp(-1.5))},
+      {sum(convolution(image, reshape(m, {1, 1, 2, 2}), reshape(b, {1}))), 32},
+      {sum(convolution(image, reshape(m, {1, 1, 2, 2}), {}, {.stride = {2}, .padding = {1}})), 20},
+      {sum(maxPool(image, {1, 2})), 6},
+      {sum(averagePool(image, {2}, {.padding = {1}})), 2.5},
+      {sum(averagePool(image, {2}, {.padding = {1}}, /*countsPadding=*/false)), 10},
+      {sum(attention(heads, heads, heads, {.mask = seesFirst})), 6},
+      {sum(rotary(heads, std::vector{0.5})), 3 + (7 * std::cos(0.5)) - std::sin(0.5)},
   };
   const Value choice = sum(builder.input("choice", {kRows}));
   Value loss = builder.constant(0);
@@ -87,6 +98,23 @@ TEST_CASE("Each function of the builder computes what it says") {
     CHECK(trainer.evaluate({{"x", {row, {1, 2}}}, {"choice", {chosen, {1}}}}).loss ==
           Approx(cases[i].second));
   }
+}
+
+TEST_CASE("Batch norm keeps running statistics, and stopGradient holds a gradient back") {
+  ModelBuilder builder;
+  const Value x = builder.input("x", {kRows, 1});
+  const Value w = builder.parameter("w", {}, Filled{1});
+  CHECK_REFUSED(builder.batchNorm("norm", w), "at least two axes");
+  CHECK_REFUSED(builder.batchNorm("norm", x, {.momentum = 2}), "a momentum from 0 to 1");
+  const Value y = builder.batchNorm("norm", x, {.momentum = 0.5});
+  Trainer trainer(compile(builder.finish(mean(y) + w * stopGradient(w)), sgd(2)));
+
+  const Tensor rows = {{2, 1}, {1, 5}};
+  CHECK(trainer.step({{"x", rows.view()}}).loss == Approx(1));
+  CHECK(trainer.parameter("w").values.at(0) == Approx(0.9));
+  CHECK(trainer.parameter("norm.running_mean").values.at(0) == Approx(1.5));
+  CHECK(trainer.parameter("norm.running_var").values.at(0) == Approx(4.5));
+  CHECK(trainer.evaluate({{"x", rows.view()}}).loss == Approx((1.5 / std::sqrt(4.5)) - 0.1 + 0.81));
 }
 
 TEST_CASE("A library model learns a batch by heart") {

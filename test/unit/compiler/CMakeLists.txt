@@ -1,5 +1,5 @@
 dtc_unit_tests(dtc-compiler-tests
-  SOURCES ApiTest.cc ControlFlowTest.cc JobTest.cc LayoutTest.cc ModelTest.cc
+  SOURCES ApiTest.cc ControlFlowTest.cc JobTest.cc LayoutTest.cc ManualTest.cc ModelTest.cc
           SearchTest.cc StrategyTest.cc TrainerTest.cc
   LINK dtc_compiler dtc_runtime dtc_search)
 
