@@ -47,19 +47,25 @@ std::vector<std::string> splitPipeline(llvm::StringRef pipeline) {
   return passes;
 }
 
+/// MLIR's report starts with the name of its buffer or its parser, and goes on to quote the text.
+/// What is wrong with an option's value goes to standard error instead.
+std::string causeIn(llvm::StringRef complaint) {
+  for (const llvm::StringRef lead : {"error: ", "<Pass-Options-Parser>: "})
+    if (complaint.contains(lead))
+      return complaint.split(lead).second.split('\n').first.str();
+  return complaint.trim().split('\n').first.str();
+}
+
 void checkPass(const std::string &text, std::string_view phase) {
   mlir::OpPassManager passes(mlir::ModuleOp::getOperationName());
   std::string complaint;
   llvm::raw_string_ostream stream(complaint);
   if (!text.empty() && succeeded(mlir::parsePassPipeline(text, passes, stream)))
     return;
-  // MLIR's report starts with the name of its buffer, and goes on to quote the text.
-  const llvm::StringRef cause =
-      llvm::StringRef(complaint).split("error: ").second.split('\n').first;
   throw InputError(std::format(
       "--pass {}:{}: {}. `dtc-opt --help` lists dtc's passes and their options, and --plugin loads "
       "others",
-      phase, text, cause.empty() ? "expected a pass" : cause.str()));
+      phase, text, text.empty() ? "expected a pass" : causeIn(complaint)));
 }
 
 } // namespace

@@ -160,6 +160,8 @@ def test_bad_input(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     for flags, message in [
         (["--pass", "cse"], "--pass cse: expected PHASE:PIPELINE"),
         (["--pass", "step:cse,absent"], "'absent' does not refer to a registered pass"),
+        (["--pass", "step:dtc-clip{limt=1}"], "no such option limt"),
+        (["--pass", "step:dtc-clip{limit=x}"], "failed to add `dtc-clip` with options `limit=x`"),
         (["--pass", "model:dtc-autodiff"], "--pass model:dtc-autodiff: "),
         (["--plugin", "absent.so"], "absent.so: cannot open the plugin"),
         (["--plugin", path], "is not an MLIR pass plugin"),
