@@ -42,10 +42,12 @@ if(DTC_BUILD_COMPILER)
     list(APPEND suites cuda/pack)
   endif()
   if(DTC_BUILD_PYTHON)
-    list(APPEND suites python)
+    list(APPEND suites python torch)
   endif()
+  # Each worker would import PyTorch's exporter, and the models, for itself.
+  set(torch_options -n 0)
   foreach(suite IN LISTS suites)
-    dtc_test(${suite} 1800 ${Python_EXECUTABLE} -m pytest -q ${workers}
+    dtc_test(${suite} 1800 ${Python_EXECUTABLE} -m pytest -q ${workers} ${${suite}_options}
              ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
     set_tests_properties(${suite} PROPERTIES ENVIRONMENT
       "DTC_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONUSERBASE=${PROJECT_BINARY_DIR}/python")
