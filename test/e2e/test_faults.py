@@ -46,6 +46,14 @@ def variables_of(process: int) -> list[str]:
     return []
 
 
+def is_among(process: int, signals: str, number: int) -> bool:
+    """Whether the signal is in the set that the process's status so names."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        (mask,) = re.findall(rf"{signals}:\s*(\w+)", Path(f"/proc/{process}/status").read_text())
+        return bool(int(mask, 16) & 1 << (number - 1))
+    return False
+
+
 def wait_until(condition: Callable[[], bool]) -> None:
     deadline = time.monotonic() + DEADLINE_SECONDS
     while not condition():
@@ -87,8 +95,7 @@ def heed_signals() -> None:
 
 
 @contextlib.contextmanager
-def training(job: Job, scratch: Path, flags: str = "", launcher: str = "") -> Iterator[LiveJob]:
-    """Starts the job, and waits for its first step."""
+def starting(job: Job, scratch: Path, flags: str = "", launcher: str = "") -> Iterator[LiveJob]:
     run = Run(scratch / "run")
     command = [*launcher.split(), BIN / "dtc", "train", write_job(job, scratch), *flags.split()]
     with subprocess.Popen(
@@ -98,14 +105,22 @@ def training(job: Job, scratch: Path, flags: str = "", launcher: str = "") -> It
         text=True,
         preexec_fn=heed_signals,
     ) as process:
-        live, metrics = LiveJob(process, run, set()), run.folder / "metrics.jsonl"
+        live = LiveJob(process, run, set())
         try:
-            live.await_condition(lambda: metrics.exists() and metrics.stat().st_size > 0)
             yield live
         finally:
             process.kill()
             for member in filter(variables_of, live.family):
                 os.kill(member, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def training(job: Job, scratch: Path, flags: str = "", launcher: str = "") -> Iterator[LiveJob]:
+    """Starts the job, and waits for its first step."""
+    with starting(job, scratch, flags, launcher) as live:
+        metrics = live.run.folder / "metrics.jsonl"
+        live.await_condition(lambda: metrics.exists() and metrics.stat().st_size > 0)
+        yield live
 
 
 @pytest.mark.parametrize(
@@ -146,6 +161,31 @@ def test_signal_saves_and_stops(ranks: int, launcher: str, stop: int, tmp_path: 
     assert live.saved_steps() == live.run.column("step")[-1:]
 
 
+@pytest.mark.parametrize(
+    ("launcher", "stop"),
+    [("", signal.SIGTERM), (MPIEXEC, signal.SIGUSR1)],
+    ids=["alone", "mpiexec"],
+)
+def test_signal_while_compiling_stops_early(launcher: str, stop: int, tmp_path: Path) -> None:
+    """So many layers and micro-batches would take minutes to compile."""
+    job = mlp_job(tmp_path) | {
+        "model": {"mlp": {"sizes": [7] * 500}},
+        "train": {"batch_size": 4096, "micro_batch_size": 1},
+        "parallel": {"data": 2},
+    }
+    with starting(job, tmp_path, launcher=launcher) as live:
+
+        def is_heeding() -> bool:
+            family = [live.process.pid, *descendants(live.process.pid)]
+            heeding = [each for each in family if is_among(each, "SigCgt", signal.SIGUSR1)]
+            return len(heeding) == (3 if launcher else 1)
+
+        live.await_condition(is_heeding)
+        live.process.send_signal(stop)
+        assert "nothing new to save" in live.errors_at_end(75)
+    assert not live.run.folder.exists()
+
+
 def test_scheduler_may_signal_every_process(tmp_path: Path) -> None:
     job = changed(mlp_job(tmp_path), parallel={"data": 2}, train=ENDLESS)
     with training(job, tmp_path) as live:
@@ -178,9 +218,7 @@ def test_job_outlives_the_reader_of_its_messages(ranks: int, tmp_path: Path) -> 
 def test_nohup_holds_and_ranks_end_with_their_supervisor(tmp_path: Path) -> None:
     job = changed(mlp_job(tmp_path), parallel={"data": 2}, train=ENDLESS)
     with training(job, tmp_path, launcher="nohup") as live:
-        status = Path(f"/proc/{live.process.pid}/status").read_text()
-        (ignored,) = re.findall(r"SigIgn:\s*(\w+)", status)
-        assert int(ignored, 16) & 1 << (signal.SIGHUP - 1)
+        assert is_among(live.process.pid, "SigIgn", signal.SIGHUP)
         live.process.kill()
         live.errors_at_end(-signal.SIGKILL)
 

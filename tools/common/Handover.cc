@@ -5,6 +5,7 @@
 #include "tools/common/CommandLine.h"
 #include "tools/common/Process.h"
 #include "tools/common/Ranks.h"
+#include "tools/common/StopSignals.h"
 
 #include <algorithm>
 #include <format>
@@ -51,9 +52,11 @@ void compileAndRun(const std::function<Program()> &compile, const RunFlags &flag
   const MemoryFile program("dtc-program");
   try {
     if (launched.rank == 0) {
+      exitOnStopSignals();
       runtime::RunFolder::checkUsable(flags.out, flags.resume.has_value());
       runtime::writeAll(program.descriptor, format::serialize(compile()), "the program");
     }
+    holdStopSignals();
     replaceProcess(runCommand(program.path(), flags));
   } catch (...) {
     // The others are waiting to start MPI. Joining them is the one way to end them everywhere.

@@ -7,8 +7,8 @@
 #include "runtime/training/RunFolder.h"
 #include "tools/common/Process.h"
 #include "tools/common/Ranks.h"
+#include "tools/common/StopSignals.h"
 #include "tools/dtc-run/Board.h"
-#include "tools/dtc-run/StopSignals.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -133,11 +133,13 @@ Attempt runOnce(const std::filesystem::path &program, int ranks, const RunFlags 
   const sigset_t signals = blockSignals(previous);
   const Ending ending =
       waitAndForward(startChild(command, log.descriptor, previous), signals, board);
+  // End as a single rank would, so that the caller sees the signal.
+  if (ending.signal != 0) {
+    std::signal(ending.signal, SIG_DFL);
+    std::raise(ending.signal);
+  }
   ::sigprocmask(SIG_SETMASK, &previous, nullptr);
 
-  // End as a single rank would, so that the caller sees the signal.
-  if (ending.signal != 0)
-    std::raise(ending.signal);
   int status = WIFEXITED(ending.waitStatus) ? WEXITSTATUS(ending.waitStatus) : kFailed;
   if (status == kReportedStatusOffset + kFailed || status == kReportedStatusOffset + kBadInput)
     status -= kReportedStatusOffset;

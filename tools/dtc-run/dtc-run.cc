@@ -9,9 +9,9 @@
 #include "tools/common/Fit.h"
 #include "tools/common/Process.h"
 #include "tools/common/Ranks.h"
+#include "tools/common/StopSignals.h"
 #include "tools/dtc-run/Board.h"
 #include "tools/dtc-run/Deadline.h"
-#include "tools/dtc-run/StopSignals.h"
 #include "tools/dtc-run/Supervisor.h"
 
 #include <csignal>
@@ -135,6 +135,7 @@ int run(const Arguments &arguments) {
     return runAsRank(arguments, board.get());
   }
 
+  cli::exitOnStopSignals();
   std::optional<Program> program = Program::load(arguments.program);
   checkDevice(*program, arguments.flags.device);
   if (!board)
