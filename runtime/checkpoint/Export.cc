@@ -2,7 +2,8 @@
 
 #include "dtc/Error.h"
 #include "runtime/aoa/Aoa.h"
-#include "runtime/checkpoint/Checkpoint.h"
+#include "runtime/checkpoint/Restore.h"
+#include "runtime/comm/Communicator.h"
 #include "runtime/io/Convert.h"
 #include "runtime/io/Json.h"
 
@@ -135,16 +136,7 @@ void writeWeights(const LazyTensors &tensors, const fs::path &path) {
   writer.commit();
 }
 
-} // namespace
-} // namespace runtime
-
-ExportResult exportModel(const ExportOptions &options) {
-  using namespace runtime;
-  if (options.destination.empty())
-    throw InputError("an export needs a folder to write to");
-  if (!isFloat(options.type))
-    throw InputError(std::format("an export holds floats, not {}", toString(options.type)));
-  const fs::path folder = findCheckpoints(options.source).front();
+ExportResult exportFrom(const fs::path &folder, const ExportOptions &options) {
   const Checkpoint checkpoint(folder);
   Selection selection;
   if (!options.state.empty())
@@ -173,6 +165,33 @@ ExportResult exportModel(const ExportOptions &options) {
     writeFileAtomically(options.destination / name, contents);
   }
   return {.checkpoint = folder, .weights = weights};
+}
+
+} // namespace
+} // namespace runtime
+
+ExportResult exportModel(const ExportOptions &options) {
+  using namespace runtime;
+  if (options.destination.empty())
+    throw InputError("an export needs a folder to write to");
+  if (!isFloat(options.type))
+    throw InputError(std::format("an export holds floats, not {}", toString(options.type)));
+  const std::vector<fs::path> candidates = findCheckpoints(options.source);
+  try {
+    return exportFrom(candidates.front(), options);
+  } catch (const InputError &) {
+    // Only now is it worth reading all of it, to tell damage from other faults.
+    if (candidates.size() == 1)
+      throw;
+    std::vector<std::string> skipped;
+    const auto whole =
+        openFirstWhole([&] { return candidates; }, *createSoloCommunicator(), skipped);
+    if (skipped.empty())
+      throw;
+    ExportResult result = exportFrom(whole->path(), options);
+    result.warnings = std::move(skipped);
+    return result;
+  }
 }
 
 } // namespace dtc

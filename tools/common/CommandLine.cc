@@ -99,6 +99,8 @@ void addCudaFlags(CLI::App &command, runtime::CudaOptions &options) {
 
 void runExport(const ExportOptions &options) {
   const ExportResult result = exportModel(options);
+  for (const std::string &warning : result.warnings)
+    std::cerr << std::format("warning: {}\n", warning);
   std::cerr << std::format("wrote {} from {}\n", result.weights.string(),
                            result.checkpoint.string());
 }

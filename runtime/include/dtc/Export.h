@@ -5,11 +5,12 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace dtc {
 
 struct ExportOptions {
-  /// A checkpoint, or a folder whose newest one is meant.
+  /// A checkpoint, or a folder whose newest whole one is meant.
   std::filesystem::path source;
   /// A folder, which is created if it is missing.
   std::filesystem::path destination;
@@ -28,6 +29,8 @@ struct ExportResult {
   std::filesystem::path checkpoint;
   /// The model.safetensors that was written.
   std::filesystem::path weights;
+  /// Damaged checkpoints that were skipped.
+  std::vector<std::string> warnings;
 };
 
 /// Writes every parameter whole, and a Hugging Face model's config and tokenizer beside them. One
