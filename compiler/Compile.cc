@@ -1,6 +1,7 @@
 #include "dtc/Compile.h"
 
 #include "compiler/Compilation.h"
+#include "compiler/CompileToResume.h"
 #include "dialects/dist/Dist.h"
 #include "dialects/train/Train.h"
 #include "dtc/Error.h"
@@ -61,14 +62,23 @@ Program compilePrepared(PreparedJob job, const CompileOptions &options, Clock::t
   return finishProgram(std::move(job), std::move(program));
 }
 
+Program compileJob(const Job &job, const CompileOptions &options, bool resumes) {
+  const auto start = Clock::now();
+  Program program = compilePrepared(resumes ? prepareToResume(job) : prepare(job), options, start);
+  checkTokenWidth(job, program.contents());
+  return program;
+}
+
 } // namespace
+
+Program compileToResume(const Job &job, const CompileOptions &options) {
+  return compileJob(job, options, /*resumes=*/true);
+}
+
 } // namespace compiler
 
 Program compile(const Job &job, const CompileOptions &options) {
-  const auto start = compiler::Clock::now();
-  Program program = compiler::compilePrepared(compiler::prepare(job), options, start);
-  compiler::checkTokenWidth(job, program.contents());
-  return program;
+  return compiler::compileJob(job, options, /*resumes=*/false);
 }
 
 Program compile(const Model &model, const TrainingSettings &settings,

@@ -189,19 +189,18 @@ void recordJob(format::RunT &run, const Job &job, const Model &model) {
     run.attachments.push_back(std::make_unique<format::AttachmentT>(attachment));
 }
 
-} // namespace
-
-PreparedJob prepare(const Job &given, const Excuse &excuse) {
+PreparedJob prepareExcusing(const Job &given, const Excuse &excuse, const Excuse &weightsExcuse) {
   Job job = checkedJob(given);
   auto run = std::make_unique<format::RunT>();
   readOrExcuse(excuse, [&] { run->data = describeData(job); });
-  const Model model = applySplitRules(job, addWeights(job, buildModel(job, excuse), excuse));
+  const Model model = applySplitRules(job, addWeights(job, buildModel(job, excuse), weightsExcuse));
   checkFrozenPatterns(job, model);
 
   std::int64_t rows = job.train.batchSize;
   if (run->data)
     readOrExcuse(excuse, [&] { rows = checkDataFeedsModel(job, *run->data, model); });
   run->steps = fillDefaults(job, rows);
+  run->epochs = job.train.epochs.value_or(0);
   run->seed = job.train.seed;
   run->eval_every = job.train.evalEvery;
   run->eval_rows = job.train.evalRows.value_or(0);
@@ -211,6 +210,16 @@ PreparedJob prepare(const Job &given, const Excuse &excuse) {
   run->checkpoint_keep = job.checkpoint.keep.value_or(0);
   recordJob(*run, job, model);
   return {.model = model, .settings = pipelineSettingsOf(job), .job = job, .run = std::move(run)};
+}
+
+} // namespace
+
+PreparedJob prepare(const Job &job, const Excuse &excuse) {
+  return prepareExcusing(job, excuse, excuse);
+}
+
+PreparedJob prepareToResume(const Job &job) {
+  return prepareExcusing(job, nullptr, [](const std::string &) {});
 }
 
 PreparedJob prepare(const Model &model, const TrainingSettings &settings) {

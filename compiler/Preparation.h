@@ -25,6 +25,8 @@ using Excuse = std::function<void(const std::string &)>;
 /// Checks the job, opens its data, builds its model, and fills in its defaults. With an `excuse` it
 /// does without the files that no shape depends on, and the result may then not run.
 PreparedJob prepare(const Job &job, const Excuse &excuse = nullptr);
+/// Does without first weights that cannot be read, and so gives a job that can only resume.
+PreparedJob prepareToResume(const Job &job);
 PreparedJob prepare(const Model &model, const TrainingSettings &settings);
 
 /// Throws InputError if the job leaves the width of its raw tokens to a default that cannot hold

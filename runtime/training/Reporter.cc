@@ -55,10 +55,11 @@ double toSeconds(Duration duration) {
 } // namespace
 
 Reporter::Reporter(const Session &session, const Data &data, const RunFolder &folder,
-                   const TrainingOptions &options, std::int64_t stepsTaken)
-    : program(session.program()), folder(folder), countsTokens(isLanguageModel(program)),
+                   const TrainingOptions &options, std::int64_t stepsTaken, std::int64_t lastStep)
+    : program(session.program()), folder(folder), lastStep(lastStep),
+      countsTokens(isLanguageModel(program)),
       log(folder.metricsPath(), events::nameNextFile(folder.path()), stepsTaken + 1),
-      progress(std::cerr, options.isTerminal, stepsTaken + 1, program.run->steps,
+      progress(std::cerr, options.isTerminal, stepsTaken + 1, lastStep,
                countsTokens ? "tokens" : "rows", Progress::Clock::now()) {
   announce(data, session.describeDevice(), options.threads);
 }
@@ -106,8 +107,8 @@ void Reporter::record(const StepRecord &record) {
       countsTokens ? record.outputs.at("weight") : static_cast<double>(record.rows);
   progress.update(record.step, record.outputs.at("loss"), units, record.end);
   if (record.evalLoss)
-    progress.note(std::format("step {}/{}  held-out loss {:.5g}", record.step, program.run->steps,
-                              *record.evalLoss));
+    progress.note(
+        std::format("step {}/{}  held-out loss {:.5g}", record.step, lastStep, *record.evalLoss));
 }
 
 void Reporter::writeLine(const StepRecord &record) {
@@ -146,13 +147,13 @@ void Reporter::conclude(std::int64_t step, double seconds,
     progress.note(std::format("{}loss scaling skipped {} for overflow",
                               skippedSteps == recordedSteps ? "warning: " : "",
                               counted(skippedSteps, "step")));
-  if (step < program.run->steps)
-    progress.note(std::format("stopped early, after step {} of {}", step, program.run->steps));
+  if (step < lastStep)
+    progress.note(std::format("stopped early, after step {} of {}", step, lastStep));
   if (checkpoint.empty()) {
     progress.note("the model is not saved, since the job says `checkpoint: false`");
     return;
   }
-  if (step < program.run->steps) {
+  if (step < lastStep) {
     progress.note(std::format("the run is saved in {}; to go on, repeat the command with\n"
                               "  --out {} --resume",
                               checkpoint.string(), quoteForShell(folder.path())));

@@ -27,7 +27,7 @@ class Reporter {
 public:
   /// Announces the run, which has `stepsTaken` behind it.
   Reporter(const Session &session, const Data &data, const RunFolder &folder,
-           const TrainingOptions &options, std::int64_t stepsTaken);
+           const TrainingOptions &options, std::int64_t stepsTaken, std::int64_t lastStep);
 
   void record(const StepRecord &record);
   void note(std::string_view text) { progress.note(text); }
@@ -45,6 +45,7 @@ private:
 
   const format::ProgramT &program;
   const RunFolder &folder;
+  std::int64_t lastStep;
   bool countsTokens;
   std::int64_t recordedSteps = 0;
   std::int64_t skippedSteps = 0;

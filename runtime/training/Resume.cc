@@ -33,13 +33,32 @@ std::map<std::string, std::string> valuesByKey(const std::string &job) {
   return values;
 }
 
-void checkFits(const Checkpoint &checkpoint, const format::RunT &run, const DataPosition &data,
+/// A job that counts epochs takes the rows that are left, whatever batches took the others.
+std::int64_t findLastStep(const Checkpoint &checkpoint, const format::ProgramT &program,
+                          std::int64_t position, std::int64_t rowsPerEpoch) {
+  const format::RunT &run = *program.run;
+  const std::int64_t step = checkpoint.manifest().step;
+  if (run.epochs == 0) {
+    if (step > run.steps)
+      throw InputError(
+          std::format("{}: is at step {}, but the job ends at step {}; raise train.steps",
+                      checkpoint.path().string(), step, run.steps));
+    return run.steps;
+  }
+  const auto stepsFor = [&](std::int64_t rows) { return ((rows - 1) / program.batch_size) + 1; };
+  const std::int64_t epoch = (position / rowsPerEpoch) + 1;
+  const std::int64_t left = stepsFor(rowsPerEpoch - (position % rowsPerEpoch)) +
+                            ((run.epochs - epoch) * stepsFor(rowsPerEpoch));
+  if (left < 0)
+    throw InputError(
+        std::format("{}: is past the end of epoch {}, which is the job's last; raise train.epochs",
+                    checkpoint.path().string(), run.epochs));
+  return step + left;
+}
+
+void checkData(const Checkpoint &checkpoint, const DataPosition &data,
                const TrainingOptions &options) {
   const Manifest &saved = checkpoint.manifest();
-  if (saved.step > run.steps)
-    throw InputError(
-        std::format("{}: is at step {}, but the job ends at step {}; raise train.steps",
-                    checkpoint.path().string(), saved.step, run.steps));
   if (options.resetsData ||
       (saved.data.rowsPerEpoch == data.rowsPerEpoch && saved.data.fingerprint == data.fingerprint))
     return;
@@ -62,7 +81,10 @@ Start resume(Session &session, const Checkpoint &checkpoint, const DataPosition 
   const format::RunT &run = *session.program().run;
   const Manifest &saved = checkpoint.manifest();
   const UnmatchedState unmatched = restore(session, checkpoint);
-  checkFits(checkpoint, run, data, options);
+  checkData(checkpoint, data, options);
+  const std::int64_t position = options.resetsData ? 0 : saved.data.position;
+  const std::int64_t lastStep =
+      findLastStep(checkpoint, session.program(), position, data.rowsPerEpoch);
 
   for (std::string &note : notes)
     note.insert(0, "warning: ");
@@ -74,8 +96,14 @@ Start resume(Session &session, const Checkpoint &checkpoint, const DataPosition 
     notes.push_back("  " + line);
   if (options.resetsData)
     notes.emplace_back("  the data starts at its first row");
+  if (lastStep != run.steps)
+    notes.push_back(
+        std::format("  the epochs now end at step {}, not {}; to end a decay there, set "
+                    "optimizer.schedule.decay_steps",
+                    lastStep, run.steps));
   return {.step = saved.step,
-          .position = options.resetsData ? 0 : saved.data.position,
+          .position = position,
+          .lastStep = lastStep,
           .checkpoint = checkpoint.path(),
           .notes = std::move(notes)};
 }
@@ -84,7 +112,7 @@ Start resume(Session &session, const Checkpoint &checkpoint, const DataPosition 
 
 Start startSession(Session &session, const fs::path &runFolder, const DataPosition &data,
                    const TrainingOptions &options) {
-  Start start;
+  Start start = {.lastStep = session.program().run->steps};
   if (options.resume) {
     const fs::path &named = *options.resume;
     const auto list = [&] {

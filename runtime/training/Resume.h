@@ -11,6 +11,8 @@ struct Start {
   /// The steps and rows that are already taken.
   std::int64_t step = 0;
   std::int64_t position = 0;
+  /// The step that ends the run.
+  std::int64_t lastStep = 0;
   /// Empty if the run starts afresh.
   std::filesystem::path checkpoint;
   /// What the user should know: checkpoints that were skipped, and what has changed.

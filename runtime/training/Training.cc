@@ -97,13 +97,13 @@ public:
       profiler.emplace(session);
     const Clock::time_point start = Clock::now();
     Breaks breaks(communicator, run.checkpoint_minutes, options.isStopWanted);
-    while (step < run.steps) {
+    while (step < lastStep) {
       if (const std::optional<std::string> divergence = takeStep()) {
         writer.finish();
         throw Error(*divergence);
       }
       const Break wanted = breaks.afterStep();
-      if (wanted == Break::Stop || step == run.steps)
+      if (wanted == Break::Stop || step == lastStep)
         break;
       writer.checkProgress();
       if (wanted == Break::Save || (run.checkpoint_every > 0 && step % run.checkpoint_every == 0)) {
@@ -119,7 +119,7 @@ public:
               .trainSeconds = Seconds(end - start).count(),
               .saveSeconds = Seconds(Clock::now() - end).count()},
              checkpoint);
-    return step == run.steps;
+    return step == lastStep;
   }
 
 private:
@@ -127,11 +127,12 @@ private:
   fs::path begin() {
     const Start start = startSession(session, path, position(), options);
     step = start.step;
+    lastStep = start.lastStep;
     batches.seek(start.position);
     // No rank has found fault with the input, so the folder may now be changed.
     return onFirstRank(communicator, [&] {
       const auto abandoned = folder->rewind(run.job_yaml, step, start.checkpoint);
-      reporter.emplace(session, data, *folder, options, step);
+      reporter.emplace(session, data, *folder, options, step, lastStep);
       for (const std::string &note : start.notes)
         reporter->note(note);
       for (const fs::path &moved : abandoned)
@@ -156,9 +157,9 @@ private:
                       .end = Clock::now()};
 
     std::optional<std::string> divergence = findDivergence(record);
-    if (step == run.steps && !divergence)
+    if (step == lastStep && !divergence)
       session.finish();
-    const bool isEvalDue = step == run.steps || (run.eval_every > 0 && step % run.eval_every == 0);
+    const bool isEvalDue = step == lastStep || (run.eval_every > 0 && step % run.eval_every == 0);
     if (isEvalDue && !divergence && data.heldOut.rows() > 0)
       record.evalLoss = evaluate(session, data.heldOut);
     if (reporter)
@@ -207,6 +208,7 @@ private:
   std::optional<RunFolder> folder;
   std::optional<Reporter> reporter;
   std::int64_t step = 0;
+  std::int64_t lastStep = 0;
 };
 
 } // namespace

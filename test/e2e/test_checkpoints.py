@@ -163,6 +163,11 @@ def test_damaged_checkpoints_are_skipped(tmp_path: Path) -> None:
 
     assert str(flipped) in refusal(job, tmp_path, "--out", run.folder, "--resume", flipped.parent)
     assert len(run.column("step")) == 6
+    assert str(flipped) in dtc("export", flipped.parent, "--to", tmp_path / "no", status=2).stderr
+    printed = dtc("export", run.folder, "--to", tmp_path / "second").stderr
+    assert all(str(file) in printed for file in (gone, short, flipped, checkpoint(run, 2)))
+    exported = load_file(tmp_path / "second" / "model.safetensors")
+    torch.testing.assert_close(exported, Run(checkpoint(whole, 2)).parameters(), rtol=0, atol=0)
     printed = dtc("train", write_job(job, tmp_path), "--out", run.folder, "--resume").stderr
     assert all(str(file) in printed for file in (gone, short, flipped))
     reference.assert_identical(run, whole)
@@ -215,6 +220,32 @@ def test_another_model_or_other_data_is_refused(tmp_path: Path) -> None:
     assert "--reset-data" in refusal(halves, tmp_path, *flags)
     assert not (tmp_path / "next").exists()
     assert resume(halves, tmp_path, first.folder, "--reset-data").column("epoch") == [1] * 4
+
+
+def test_epochs_end_with_their_rows_under_another_batch_size(tmp_path: Path) -> None:
+    job = mlp_job(tmp_path)
+    first = train(changed(job, train={"steps": 4}), tmp_path)
+
+    def in_epochs(epochs: int, batch_size: int) -> Job:
+        return job | {"train": {"epochs": epochs, "batch_size": batch_size}}
+
+    # One epoch of 24 rows is taken, and 8 rows of the next.
+    assert resume(in_epochs(2, 5), tmp_path, first.folder).column("weight") == [5, 5, 5, 1]
+    larger = resume(in_epochs(3, 20), tmp_path, first.folder)
+    assert larger.column("weight") == [16, 20, 4]
+    assert checkpoint(larger, 7).is_dir()
+    assert not resume(in_epochs(3, 2), tmp_path, larger.folder).column("step")
+    flags = ("--out", tmp_path / "next", "--resume", first.folder)
+    assert "raise train.epochs" in refusal(in_epochs(1, 8), tmp_path, *flags)
+
+
+def test_only_a_run_with_a_checkpoint_does_without_its_first_weights(tmp_path: Path) -> None:
+    job = mlp_job(tmp_path)
+    whole, run = train(job, tmp_path), train(changed(job, train={"steps": 2}), tmp_path)
+    Path(job["model"]["weights"]).unlink()
+    dtc("train", write_job(job, tmp_path), "--out", run.folder, "--resume")
+    reference.assert_identical(run, whole)
+    assert "model.weights" in refusal(job, tmp_path, "--out", tmp_path / "new", "--resume")
 
 
 def test_new_masks_come_from_the_checkpoints_weights(tmp_path: Path) -> None:

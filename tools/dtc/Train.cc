@@ -1,4 +1,6 @@
+#include "compiler/CompileToResume.h"
 #include "compiler/plan/Report.h"
+#include "runtime/checkpoint/Checkpoint.h"
 #include "tools/common/Fit.h"
 #include "tools/common/Ranks.h"
 #include "tools/dtc/Commands.h"
@@ -24,6 +26,10 @@ std::string explainMisfit(const Job &job, const JobFlags &flags, const CompileOp
          "\n`dtc plan` shows more. DTC_MEMORY=SIZE overrides what the host seems to have.";
 }
 
+bool startsFromCheckpoint(const RunFlags &flags) {
+  return flags.resume && (!flags.resume->empty() || !runtime::listCheckpoints(flags.out).empty());
+}
+
 Program compileForTraining(const TrainFlags &flags) {
   CompileOptions options = flags.job.options;
   options.device = chooseDevice(flags.run);
@@ -33,7 +39,8 @@ Program compileForTraining(const TrainFlags &flags) {
       settleLayout(flags.job, {.device = options.device, .threads = flags.run.threads});
   const Job job = settled.load();
   checkLaunchedRanks(job.parallel.data, job.parallel.tensor, job.parallel.pipeline);
-  Program program = compile(job, options);
+  Program program = startsFromCheckpoint(flags.run) ? compiler::compileToResume(job, options)
+                                                    : compile(job, options);
   if (const format::Demand demand = tightestDemand(program.contents()); !demand.fits())
     throw InputError(describeMisfit(demand) + "\n" + explainMisfit(job, settled, options));
   return program;
