@@ -164,18 +164,17 @@ def syntax(records: Records, name: str, op: Record) -> str:
         words = {"attr-dict": "", "operands": values(known), "(": "⟨", ")?": "⟩"}
         return words.get(word, match["literal"] or (match["custom"] or "").upper())
 
+    form = re.sub(r"custom<\w+>\((\$\w+)\)", r"\1", op["assemblyFormat"])
     # Clauses that may come in any order are shown as optional ones.
-    form = re.sub(
-        r"oilist\((.*?)\)",
-        lambda match: f"({match[1].replace('|', ')? (')})?",
-        op["assemblyFormat"],
-    )
+    form = re.sub(r"oilist\((.*?)\)", lambda match: f"({match[1].replace('|', ')? (')})?", form)
     element = (
         r"`(?P<literal>[^`]+)`|\$(?P<variable>\w+)\^?|attr-dict|operands|\(|\)\?"
         r"|(?:custom<(?P<custom>\w+)>|functional-type|type)\((?:[^()]|\([^()]*\))*\)"
     )
     text = " ".join(filter(None, map(spell, re.finditer(element, form))))
     text = re.sub(r"(?<=[(\[⟨]) | (?=[,)\]⟩])", "", text)
+    if text.count("⟨") != text.count("⟩"):
+        raise SystemExit(f"{name}: cannot read its assembly format")
     line = f"{values(results)} = {name} {text}".removeprefix(" = ")
     return f"```text\n{textwrap.fill(line, 100, subsequent_indent='    ')}\n```"
 
