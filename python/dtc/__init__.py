@@ -28,6 +28,7 @@ if _typing.TYPE_CHECKING:
     from dtc._torch import ImportedModel as ImportedModel
     from dtc._torch import from_torch as from_torch
 else:
+    __all__ = [name for name in dir() if not name.startswith("_")]
 
     def __getattr__(name):
         # PyTorch is optional, and takes seconds to import.

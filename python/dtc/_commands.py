@@ -14,7 +14,7 @@ def _become(name: str) -> NoReturn:
     # Under `./dev exec`, a checkout's package may come before the installed one.
     for folder in sys.modules["dtc"].__path__:
         if (program := Path(folder, "bin", name)).exists():
-            os.execv(program, [program, *sys.argv[1:]])
+            os.execv(program, [str(program), *sys.argv[1:]])
     sys.exit(f"error: the package dtc lacks bin/{name}; install it again")
 
 

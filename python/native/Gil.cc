@@ -23,21 +23,17 @@ void awaitRunningCalls() {
 
 } // namespace
 
-WithoutGil::WithoutGil() {
+ExitDelay::ExitDelay() {
   if (exitingThread && exitingThread != std::this_thread::get_id()) {
     PyErr_SetNone(PyExc_SystemExit);
     throw nb::python_error();
   }
   ++running;
-  thread = PyEval_SaveThread();
 }
 
-WithoutGil::~WithoutGil() {
-  PyEval_RestoreThread(thread);
-  --running;
-}
+ExitDelay::~ExitDelay() { --running; }
 
-void WithoutGil::holdUpExit() {
+void ExitDelay::install() {
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(awaitRunningCalls));
   // A forked child has none of the other threads.
   nb::module_::import_("os").attr("register_at_fork")(nb::arg("after_in_child") =

@@ -4,22 +4,24 @@
 
 namespace dtc::python {
 
-/// Lets other Python threads run while it lives.
-///
-/// A daemon thread that came back to an interpreter that had shut down would abort the process. So
-/// the interpreter's exit waits for these to end, and a later one raises SystemExit in its thread.
-class WithoutGil {
+/// Holds up the interpreter's exit while it lives. Once that has begun, it raises SystemExit in any
+/// other thread. A daemon thread that asked for the GIL after the shutdown, with dtc's frames on
+/// its stack, would abort the process.
+class ExitDelay {
 public:
-  WithoutGil();
-  WithoutGil(const WithoutGil &) = delete;
-  WithoutGil &operator=(const WithoutGil &) = delete;
-  ~WithoutGil();
+  ExitDelay();
+  ExitDelay(const ExitDelay &) = delete;
+  ExitDelay &operator=(const ExitDelay &) = delete;
+  ~ExitDelay();
 
   /// Call it once, when the module is imported.
-  static void holdUpExit();
+  static void install();
+};
 
-private:
-  PyThreadState *thread = nullptr;
+/// Lets other Python threads run while it lives.
+class WithoutGil {
+  ExitDelay delay;
+  nanobind::gil_scoped_release released;
 };
 
 } // namespace dtc::python

@@ -19,7 +19,7 @@ void bind(nb::module_ &module) {
   // A daemon thread or a traceback may hold objects to the end, through no fault of the user's.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate, nb::module_::import_("dtc._errors").release().ptr());
-  WithoutGil::holdUpExit();
+  ExitDelay::install();
 
   module.def("_version", [] { return DTC_VERSION; });
   bindModels(module);

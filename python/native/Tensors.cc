@@ -1,5 +1,7 @@
 #include "python/native/Tensors.h"
 
+#include "python/native/Gil.h"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -71,18 +73,22 @@ TensorArgument::TensorArgument(nb::handle tensor, const std::string &what)
     : source(borrowElements(tensor, what)) {
   const DType type = typeOf(source.dtype(), what);
   const Shape shape(source.shape_ptr(), source.shape_ptr() + source.ndim());
-  std::span bytes(static_cast<const std::byte *>(source.data()), source.nbytes());
-  if (!bytes.empty() && bytes.data() == nullptr)
+  const std::span bytes(static_cast<const std::byte *>(source.data()), source.nbytes());
+  // This refuses a size that has overflowed, as strides of 0 allow.
+  elements = {type, shape, bytes};
+  if (bytes.empty())
+    return;
+  if (bytes.data() == nullptr)
     throw InputError(what + " has a shape, but no elements in memory");
-  if (!bytes.empty() && !isRowMajor(source)) {
+  if (!isRowMajor(source)) {
     packed.resize(bytes.size());
     pack(source, 0, bytes.data(), packed.data());
-    bytes = packed;
+    elements.bytes = packed;
   }
-  elements = {type, shape, bytes};
 }
 
 Array toArray(const TensorView &tensor) {
+  const ExitDelay delay;
   const bool isWidened = tensor.type == DType::BFloat16;
   const nb::object array = nb::module_::import_("numpy").attr("zeros")(
       toTuple(tensor.shape), toNumPy(isWidened ? DType::Float32 : tensor.type));

@@ -39,6 +39,7 @@ public:
   /// `call` is Trainer::step or Trainer::evaluate.
   template <typename Call>
   auto feed(Call call, const NamedTensors &batch, bool isSplit) {
+    const ExitDelay delay;
     const Feed feed = isSplit ? Feed::Split : Feed::Whole;
     TensorArguments tensors;
     for (const std::string &name : program.inputNames()) {
@@ -57,6 +58,7 @@ public:
   }
 
   void setParameter(std::string_view name, const TensorLike &value) {
+    const ExitDelay delay;
     std::optional<TensorArgument> tensor;
     try {
       tensor.emplace(value, "the tensor for '" + std::string(name) + "'");

@@ -4,7 +4,7 @@ import warnings
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-from support import BATCH, BIN, START, execute, line_after, line_model, line_program
+from support import BATCH, BIN, START, execute, line_model, line_program
 
 import dtc
 
@@ -106,8 +106,13 @@ def test_a_plugin_keeps_state_and_shows_in_the_dump(tmp_path):
         plugins=[BIN / "ema.so"], passes=["step:ema{decay=0.75}"], dump_ir=tmp_path
     )
     trainer = dtc.Trainer(program, threads=1)
+    # The average starts from a parameter that is set before the first step, and only then.
+    trainer.set_parameter("w", 2 * START)
+    np.testing.assert_array_equal(trainer.state("w", "ema"), 2 * START)
     trainer.step(BATCH)
-    np.testing.assert_allclose(trainer.state("w", "ema"), 0.75 * START + 0.25 * line_after(1))
+    average = 0.75 * 2 * START + 0.25 * trainer.parameter("w")
+    trainer.set_parameter("w", START)
+    np.testing.assert_allclose(trainer.state("w", "ema"), average, rtol=1e-6)
     assert list(tmp_path.glob("*-ema.mlir"))
 
 

@@ -71,16 +71,20 @@ def test_other_threads_run_meanwhile(trainer, call):
 
 def test_exits_while_daemon_threads_work():
     result = run_script("""
-        import threading
+        import threading, time
         from support import *
         trainer = dtc.Trainer(line_program())
+        class Slow:
+            def __array__(self, *_, **__):
+                for _ in range(200):
+                    time.sleep(0.001)
+                return X
         def repeat(work):
             while True:
                 work()
-        for work in [line_program, lambda: trainer.step(BATCH)]:
+        for work in [line_program, lambda: trainer.step({"x": Slow(), "y": Y})]:
             threading.Thread(target=repeat, args=[work], daemon=True).start()
-        while trainer.steps_taken < 10:
-            pass
+        time.sleep(0.05)
     """)
     assert result.stderr == ""
 

@@ -57,6 +57,11 @@ def test_takes_a_stride_of_zero(trainer):
     assert loss == pytest.approx(line_loss(x=X[[1, 1, 1, 1]]))
 
 
+def test_refuses_a_size_that_overflows(trainer):
+    with pytest.raises(dtc.InputError, match="elements"):
+        trainer.set_parameter("w", torch.ones(1).expand(2**62 + 3))
+
+
 def test_takes_integers_and_bools():
     builder = dtc.ModelBuilder()
     counts = builder.input("counts", [dtc.ROWS], "int64")
