@@ -42,7 +42,7 @@ if(DTC_BUILD_COMPILER)
     list(APPEND suites cuda/pack)
   endif()
   if(DTC_BUILD_PYTHON)
-    list(APPEND suites python torch)
+    list(APPEND suites docs python torch)
   endif()
   # Each worker would import PyTorch's exporter, and the models, for itself.
   set(torch_options -n 0)

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import sys
 
 import pytest
 from pages import BIN, ROOT, inline_tokens
@@ -58,6 +59,13 @@ def test_commands():
 def test_flags(command):
     flags = flags_in(run("dtc", command, "--help"))
     assert flags <= named_in("runs.md", *PAGES_OF_COMMANDS[command])
+
+
+def test_flags_of_the_tokenizer():
+    usage = subprocess.check_output([sys.executable, "-m", "dtc.tokenize", "--help"], text=True)
+    flags = set(re.findall(r"--[\w-]+", usage)) - {"--help"}
+    assert "--chat" in flags
+    assert flags <= named_in("data.md")
 
 
 def test_job_keys():
