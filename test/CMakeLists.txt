@@ -43,6 +43,8 @@ if(DTC_BUILD_COMPILER)
   endif()
   if(DTC_BUILD_PYTHON)
     list(APPEND suites docs python torch)
+  else()
+    list(APPEND workers --ignore ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_tokenize.py)
   endif()
   # Each worker would import PyTorch's exporter, and the models, for itself.
   set(torch_options -n 0)

@@ -39,6 +39,13 @@ def without_numbers(text: str) -> str:
     return re.sub(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", "0", text)
 
 
+def made_by_readers(folder: str, names: list[str]) -> set[str]:
+    """What following the manual may have left in an example's folder, such as a download."""
+    rules = Path(folder) / ".gitignore"
+    patterns = [rule.strip("/") for rule in rules.read_text().split()] if rules.exists() else []
+    return shutil.ignore_patterns(*patterns)(folder, names)
+
+
 class Reader:
     """Works in a folder that looks like a built checkout."""
 
@@ -46,7 +53,7 @@ class Reader:
         self.folder = folder
         self.output = ""
         self.python_globals = {"__name__": "__main__"}
-        shutil.copytree(ROOT / "examples", folder / "examples")
+        shutil.copytree(ROOT / "examples", folder / "examples", ignore=made_by_readers)
         for name in ["README.md", "clusters", "compiler", "dialects", "docs", "runtime", "test"]:
             (folder / name).symlink_to(ROOT / name)
         (folder / "dev").symlink_to(STANDINS / "dev")
