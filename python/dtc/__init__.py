@@ -32,8 +32,13 @@ else:
 
     def __getattr__(name):
         # PyTorch is optional, and takes seconds to import.
-        if name in ("ImportedModel", "from_torch"):
+        if name not in ("ImportedModel", "from_torch"):
+            raise AttributeError(f"module 'dtc' has no attribute {name!r}")
+        try:
             from dtc import _torch
-
-            return getattr(_torch, name)
-        raise AttributeError(f"module 'dtc' has no attribute {name!r}")
+        except ModuleNotFoundError as error:
+            error.add_note(
+                f"dtc.{name} needs torch and safetensors, which are the extra dtc[torch]"
+            )
+            raise
+        return getattr(_torch, name)

@@ -19,9 +19,14 @@ def test_importing_is_light_and_leaves_the_process_as_it_was():
         import dtc
         assert not {"torch", "transformers"} & sys.modules.keys()
         assert os.environ == before
+        sys.modules["torch"] = None
+        try:
+            dtc.from_torch
+        except ImportError as error:
+            print(*error.__notes__, flush=True)
         signal.raise_signal(signal.SIGHUP)
     """
-    run_script(script, status=-signal.SIGHUP)
+    assert "dtc[torch]" in run_script(script, status=-signal.SIGHUP).stdout
 
 
 def test_the_version_is_the_commands():
