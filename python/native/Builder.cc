@@ -154,7 +154,9 @@ private:
 void bindScopes(nb::module_ &module, nb::class_<ModelBuilder> &builder) {
   nb::class_<Scope>(module, "_Scope")
       .def("__enter__", &Scope::enter)
-      .def("__exit__", [](Scope &self, const nb::args &) { self.leave(); });
+      .def(
+          "__exit__", [](Scope &self, const nb::args &) { self.leave(); },
+          nb::sig("def __exit__(self, *exception: object) -> None"));
   const nb::keep_alive<0, 1> keepsBuilder;
   builder
       .def(
