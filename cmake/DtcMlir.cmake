@@ -29,23 +29,40 @@ function(dtc_tablegen target source)
   add_dependencies(dtc_mlir ${target})
 endfunction()
 
-# A precompiled header cuts a typical MLIR file from five seconds to one. It holds nothing of
-# dtc's, so it is built once.
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/empty.cc CONTENT "")
-add_library(dtc_precompiled OBJECT ${PROJECT_BINARY_DIR}/generated/empty.cc)
-target_link_libraries(dtc_precompiled PRIVATE dtc_options dtc_mlir)
-target_precompile_headers(dtc_precompiled PRIVATE <cmake/Precompiled.h>)
-target_compile_options(dtc_precompiled PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+# dtc_precompiled_header(TARGET HEADER [FILE...]), where the files are those of dtc's that it is made from.
+function(dtc_precompiled_header target header)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/empty.cc CONTENT "")
+  add_library(${target} OBJECT ${PROJECT_BINARY_DIR}/generated/empty.cc)
+  target_link_libraries(${target} PRIVATE dtc_options dtc_mlir)
+  target_precompile_headers(${target} PRIVATE <${header}>)
+  target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp"
+                                           -fmacro-prefix-map=${PROJECT_BINARY_DIR}/=)
 
-# The header's binary form names this folder, so it stays out of ccache. For the files that use it,
-# ccache hashes a .sum file in its place, and so finds them again from any other folder.
-set_target_properties(dtc_precompiled PROPERTIES CXX_COMPILER_LAUNCHER "")
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/dtc_precompiled.dir/cmake_pch.hxx.pch.sum
-     CONTENT "MLIR ${LLVM_PACKAGE_VERSION}")
+  # The header's binary form names this folder, so it stays out of ccache. For the files that use it,
+  # ccache hashes a .sum file in its place, and so finds them again from any other folder.
+  set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "")
+  set(digests "MLIR ${LLVM_PACKAGE_VERSION}")
+  foreach(input IN LISTS ARGN)
+    file(SHA256 ${input} digest)
+    string(APPEND digests " ${digest}")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/${target}.dir/cmake_pch.hxx.pch.sum
+       CONTENT "${digests}")
+endfunction()
+
+# These spare a typical file five seconds in MLIR's headers, and two in the dialects'.
+file(GLOB dialect_sources CONFIGURE_DEPENDS cmake/Dialects.h dialects/*/*.h dialects/*/*.td)
+dtc_precompiled_header(dtc_precompiled cmake/Precompiled.h)
+dtc_precompiled_header(dtc_precompiled_dialects cmake/Dialects.h ${dialect_sources})
 
 # Like dtc_library, for code that includes MLIR.
 function(dtc_mlir_library name)
   dtc_library(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE dtc_mlir)
-  target_precompile_headers(${name} REUSE_FROM dtc_precompiled)
+  if(name MATCHES "_dialect$")
+    target_precompile_headers(${name} REUSE_FROM dtc_precompiled)
+  else()
+    target_precompile_headers(${name} REUSE_FROM dtc_precompiled_dialects)
+  endif()
 endfunction()

@@ -87,7 +87,7 @@ def LocalSgdPass : Dtc_Pass<"localsgd"> {
 }
 
 def AspPass : Dtc_Pass<"asp"> {
-  let summary = "Prunes the weights of linear layers to 2:4 sparsity";
+  let summary = "Prunes the weights of linear layers and convolutions to 2:4 sparsity";
   let description = [{
     `@refresh` computes each mask from the initial, loaded or resumed weight, unless it has one.
     Every later write of the weight goes through the mask. It runs after `dtc-build-startup`.
