@@ -38,6 +38,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - numpy
+  - markdown-it-py
   - pyyaml
   - safetensors
   - pytorch-cpu
