@@ -210,11 +210,15 @@ void bindState(nb::module_ &module, nb::class_<SharedTrainer> &trainer) {
            "What the optimizer or a pass keeps for a parameter, whole: 'moment1', say.");
 }
 
+void warnOf(const std::vector<std::string> &messages) {
+  const nb::object category = nb::module_::import_("dtc._errors").attr("DtcWarning");
+  for (const std::string &message : messages)
+    nb::module_::import_("warnings").attr("warn")(decode(message), category);
+}
+
 Resumed resume(SharedTrainer &self, const fs::path &source) {
   Resumed resumed = self.use(&Trainer::resume, source);
-  const nb::object category = nb::module_::import_("dtc._errors").attr("DtcWarning");
-  for (const std::string &message : resumed.warnings)
-    nb::module_::import_("warnings").attr("warn")(decode(message), category);
+  warnOf(resumed.warnings);
   return resumed;
 }
 
@@ -241,8 +245,12 @@ void bindCheckpoints(nb::module_ &module, nb::class_<SharedTrainer> &trainer) {
                                        .state = state.value_or(""),
                                        .aoa = aoa.value_or(fs::path()),
                                        .force = force};
-        const WithoutGil released;
-        return exportModel(options).weights;
+        const ExportResult result = [&] {
+          const WithoutGil released;
+          return exportModel(options);
+        }();
+        warnOf(result.warnings);
+        return result.weights;
       },
       "source"_a, "to"_a, nb::kw_only(), "dtype"_a = "float32", "state"_a = nb::none(),
       "aoa"_a = nb::none(), "force"_a = false,

@@ -45,6 +45,8 @@ def test_saves_resumes_and_exports(tmp_path):
     first.step(BATCH)
     (first.save(tmp_path, keep=2) / "manifest.json").write_text("damaged")
     with pytest.warns(dtc.DtcWarning, match="step-2"):
+        dtc.export(tmp_path, tmp_path / "older")
+    with pytest.warns(dtc.DtcWarning, match="step-2"):
         resumed = second.resume(tmp_path)
     assert (resumed.checkpoint, resumed.note) == (checkpoint, "row 4, é")
     second.step(BATCH)

@@ -36,7 +36,7 @@ TEST_CASE("A mistake is reported at the call that makes it, and building goes on
   CHECK_REFUSED(ids + sum(x, {1}), "one type");
   CHECK_REFUSED(tanh(ids), "floats");
   CHECK_REFUSED(reshape(x, {kRows, 4}), "reshape");
-  CHECK_REFUSED(reshape(x, {3, kRows}), "kRows only first");
+  CHECK_REFUSED(reshape(x, {3, kRows}), "the rows only first");
   CHECK_REFUSED(slice(x, 1, 2, 9), "[2, 9)");
   CHECK_REFUSED(sum(x, {2}), "has no axis 2");
   CHECK_REFUSED(matmul("bk,nk->bn", x, w), "matmul");
