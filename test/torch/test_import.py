@@ -1,6 +1,7 @@
 """What carries over from a module, and what is refused."""
 
 import copy
+import logging
 import re
 
 import pytest
@@ -74,6 +75,7 @@ def test_names_ties_and_scopes_carry_over_and_the_module_is_unchanged(tmp_path):
     imported.save(tmp_path / "new")
     text = (tmp_path / "new/model.mlir").read_text()
     weights = load_file(tmp_path / "new/weights.safetensors")
+    assert len({file.stat().st_mode for file in (tmp_path / "new").iterdir()}) == 1
     assert 'train.input @"batch.x" : tensor<?x4xf32>' in text
     assert weights.keys() == before.keys() - {"blocks.1.0.weight", "hidden"}
     assert roles(imported)["blocks.0.1.num_batches_tracked"] == "statistic"
@@ -182,6 +184,25 @@ def test_max_trips():
     assert "max_trips must be" in refusal(counted, max_trips=0)
 
 
+def over_positions(pick):
+    def loss(net, x):
+        def step(place, hidden):
+            return place + 1, net.first(hidden + pick(x, place)).tanh()
+
+        start = (torch.tensor(0), torch.zeros_like(x[:, 0]))
+        return torch.while_loop(lambda place, _: place < x.size(1), step, start)[1].mean()
+
+    return loss
+
+
+def test_a_loop_picks_by_its_counter(tmp_path):
+    data = {"x": torch.randn(4, 3, 4)}
+    for pick in (lambda x, i: x[:, i], lambda x, i: x[:, i.item()]):
+        assert "write x.select(1, i.item())" in refusal(over_positions(pick), data)
+    net = Net(over_positions(lambda x, i: x.select(1, i.item())))
+    Comparison(net, data, tmp_path, batch=4).check()
+
+
 class Reversed(torch.autograd.Function):
     @staticmethod
     def forward(context, x):
@@ -221,6 +242,31 @@ def test_all_that_is_unsupported_is_listed_with_its_line():
         (9, "aten.mul"),
     ]
     assert "    pairs = (x @ x.T).mean()" in message
+
+
+def test_a_line_is_quoted_once():
+    lines = refusal(lambda net, x: (x.lgamma() + x.digamma()).mean()).splitlines()[1:]
+    assert [line.split(": ")[1] for line in lines[:-1]] == ["aten.lgamma", "aten.digamma"]
+    assert lines[-1].startswith("    lines = refusal(")
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: nn.BatchNorm1d(4, momentum=None), "first: its momentum must be a number"),
+        (lambda: nn.utils.spectral_norm(nn.Linear(4, 4)), "does not take its argument 'out'"),
+        (lambda: torch.jit.script(nn.Linear(4, 4)), "cannot trace TorchScript"),
+        (lambda: nn.Linear(3, 4), r"forward was given x \[rows, 4\]$"),
+    ],
+)
+def test_a_bad_layer_gets_its_cause_and_no_log(make, message, caplog):
+    net = Net(lambda net, x: net.first(x).mean())
+    net.first = make()
+    with pytest.raises(dtc.InputError, match=message):
+        dtc.from_torch(net, (X,))
+    assert all(record.levelno < logging.WARNING for record in caplog.records)
+    assert logging.getLogger().isEnabledFor(logging.ERROR)
 
 
 @pytest.mark.parametrize(

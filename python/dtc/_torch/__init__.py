@@ -5,6 +5,7 @@
 """
 
 import os
+import shutil
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -45,6 +46,8 @@ class ImportedModel:
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "model.mlir").write_text(self.text)
             safetensors.torch.save_file(self.weights, folder / "weights.safetensors")
+            # The library makes a file that only its owner can read, whatever the umask.
+            shutil.copymode(folder / "model.mlir", folder / "weights.safetensors")
         except (OSError, safetensors.SafetensorError) as error:
             raise InputError(f"cannot save the model in {folder}: {error}") from error
 

@@ -5,6 +5,7 @@ import enum
 import inspect
 import io
 import itertools
+import logging
 import re
 import traceback
 import warnings
@@ -24,6 +25,10 @@ from dtc._torch.sites import Refusal, Site
 # The name of the user's module within the one that is exported.
 _CHILD = "model"
 _FIXED_ROWS = "the module depends on one batch size, but that has to stay open"
+_READS_VALUES = (
+    "Python reads a tensor's values here. Decide with torch.where, torch.cond or torch.while_loop; "
+    "for x[:, i] in a loop, write x.select(1, i.item())"
+)
 _SETTINGS = (NoneType, int, float, str, enum.Enum, torch.dtype, torch.device)
 # The traced program has to hold for these numbers of rows.
 _PROBED_ROWS = (*range(2, 66), *(2**power + odd for power in range(7, 17) for odd in (0, 1)))
@@ -86,6 +91,12 @@ class _Call:
         if len(set(rows.values())) > 1 or () in rows.values():
             shapes = ", ".join(f"{name} is {list(x.shape)}" for name, x in self.inputs.items())
             raise InputError(f"every input needs the batch's rows on its first axis, but {shapes}")
+
+    def __str__(self) -> str:
+        def shape(tensor: torch.Tensor) -> str:
+            return ", ".join(["rows", *map(str, tensor.shape[1:])])
+
+        return ", ".join(f"{name} [{shape(tensor)}]" for name, tensor in self.inputs.items())
 
     def filled(self, tensors: Iterable[torch.Tensor]) -> Any:
         rest = iter(tensors)
@@ -163,15 +174,30 @@ def _check_rows_are_open(program: torch.export.ExportedProgram, fixed: list[Site
             raise InputError((site if site.file or not fixed else fixed[0]).prefix() + _FIXED_ROWS)
 
 
-def _explain(error: Exception) -> str:
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """On some errors export prints the whole graph, or logs a stack of its own frames."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(level)
+
+
+def _explain(error: Exception, call: _Call) -> str:
     # Dynamo tells the line within a loop or branch.
     site = sites.site_in_text(str(error))
     site = site if site.file else sites.site_in(traceback.extract_tb(error.__traceback__))
     reason = str(error).partition("from user code:")[0].strip()
-    if "data-dependent expression" in reason:
-        reason = "Python reads a tensor's values here; use torch.where, torch.cond or while_loop"
-    elif rows := re.search(r"\bs\d+\b", reason):
-        reason += f" ({rows[0]} is the batch size, which has to stay open)"
+    if "data-dependent expression" in reason or "indices (got SymInt)" in reason:
+        reason = _READS_VALUES
+    else:
+        if rows := re.search(r"\bs\d+\b", reason):
+            reason += f" ({rows[0]} is the batch size, which has to stay open)"
+        # A tuple may have put a tensor in another argument's place.
+        reason += f"\nforward was given {call}"
     return f"{site.prefix()}torch.export failed: {reason}"
 
 
@@ -205,9 +231,7 @@ def trace(module: torch.nn.Module, example: object) -> Trace:
         torch.inference_mode(False),
         torch.enable_grad(),
         patches.around_export(omissions),
-        warnings.catch_warnings(action="ignore"),
-        # On some errors export prints the whole graph.
-        contextlib.redirect_stderr(io.StringIO()),
+        _quietly(),
     ):
         tensors = tuple(x.detach().new_zeros(rows, *x.shape[1:]) for x in call.inputs.values())
         try:
@@ -220,6 +244,7 @@ def trace(module: torch.nn.Module, example: object) -> Trace:
         except InputError:
             raise
         except Exception as error:
-            raise InputError(sites.report(omissions) if omissions else _explain(error)) from error
+            message = sites.report(omissions) if omissions else _explain(error, call)
+            raise InputError(message) from error
     _check_rows_are_open(program, fixed)
     return Trace(program, list(call.inputs), omissions, reassigned)

@@ -121,6 +121,8 @@ class Lowering:
         """The cells of the op's results. `fake` is what export says of them."""
         if not op._schema.is_mutable or ops.rule_for(op):
             return self._pure(op, arguments, fake)
+        if any(argument.is_out for argument in op._schema.arguments):
+            raise UnsupportedError("dtc does not take its argument 'out'")
         functional = functional_form(op)
         if functional is None:
             raise UnsupportedError

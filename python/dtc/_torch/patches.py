@@ -36,6 +36,14 @@ def _gradient_hooks(module: torch.nn.Module) -> Iterator[Refusal]:
             yield Refusal(name or type(module).__name__, Site(), "it has a backward hook")
 
 
+def _cumulative_norms(module: torch.nn.Module) -> Iterator[Refusal]:
+    """They take their momentum from a buffer's value, on which export fails."""
+    for name, each in module.named_modules():
+        is_norm = isinstance(each, torch.nn.modules.batchnorm._BatchNorm)
+        if is_norm and each.training and each.track_running_stats and each.momentum is None:
+            yield Refusal(name, Site(), "its momentum must be a number, not None")
+
+
 def _autograd_functions(omissions: list[Refusal]) -> Any:
     apply = vars(torch.autograd.Function)["apply"].__func__
 
@@ -140,7 +148,7 @@ def around_forward(module: torch.nn.Module, omissions: list[Refusal]) -> Iterato
         _omit(omissions, "torch.autograd.grad", "a model cannot take gradients itself")
         return differentiate(*arguments, **options)
 
-    omissions += _gradient_hooks(module)
+    omissions += [*_gradient_hooks(module), *_cumulative_norms(module)]
     with (
         _autograd_functions(omissions),
         _inference_as_no_grad(),

@@ -55,10 +55,14 @@ def site_in_text(text: str) -> Site:
 
 
 def report(refusals: Iterable[Refusal]) -> str:
-    """Lists each once, however many layers run that line."""
-    entries = {}
+    """Lists each once, however many layers run that line, and quotes each line once."""
+    by_line: dict[tuple[str, int], list[str]] = {}
     for what, site, reason in refusals:
-        source = linecache.getline(site.file, site.line).strip()
         entry = f"{site.prefix()}{what}: {reason or 'not supported'}"
-        entries[entry] = f"{entry}\n    {source}" if source else entry
-    return "\n".join(["the module uses what dtc cannot import:", *entries.values()])
+        by_line.setdefault((site.file, site.line), []).append(entry)
+    lines = ["the module uses what dtc cannot import:"]
+    for place, entries in by_line.items():
+        lines += dict.fromkeys(entries)
+        if source := linecache.getline(*place).strip():
+            lines.append(f"    {source}")
+    return "\n".join(lines)

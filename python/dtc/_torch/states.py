@@ -31,6 +31,8 @@ def _fits_weights_file(tensor: torch.Tensor) -> bool:
 
 
 def check(module: torch.nn.Module) -> None:
+    if any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
+        raise InputError("torch.export cannot trace TorchScript; give the module it was made from")
     owners: dict[int, str] = {}
     for name, tensor in itertools.chain(module.named_parameters(), module.named_buffers()):
         if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta:
