@@ -94,6 +94,14 @@ def test_names_ties_and_scopes_carry_over_and_the_module_is_unchanged(tmp_path):
     assert "statistic" not in roles(frozen).values()
 
 
+def test_integer_buffers_survive_an_export_in_16_bits():
+    net = Net(lambda net, x: (net.first(x) * net.places).mean())
+    net.register_buffer("places", torch.arange(1000, 1004))
+    imported = dtc.from_torch(net, (X,))
+    rounded = {name: tensor.bfloat16() for name, tensor in imported.weights.items()}
+    assert imported.state_dict(rounded)["places"].tolist() == [1000, 1001, 1002, 1003]
+
+
 def test_modules_name_checkpoints_and_layers(tmp_path):
     class Deep(nn.Sequential):
         def forward(self, x):

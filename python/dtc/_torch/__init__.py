@@ -29,15 +29,20 @@ class ImportedModel:
     `text` is the model in dtc's dialect, and `weights` a copy of the module's, in fp32.
     """
 
-    def __init__(self, text: str, held: states.States) -> None:
+    def __init__(self, text: str, held: states.States, tracked: set[str]) -> None:
         self.text = text
-        self._names = held.names
         self.weights = {
             name: state.tensor.detach().to("cpu", torch.float32, copy=True).contiguous()
             for name, state in held.by_name.items()
         }
-        self._dtypes = {name: held.entries[name].dtype for name in held.names}
-        self._fixed = {name: x for name, x in held.entries.items() if name not in held.names}
+        # Integers that never change stay the module's, since an export in 16 bits rounds them.
+        self._names = {
+            name: state
+            for name, state in held.names.items()
+            if held.entries[name].is_floating_point() or state in tracked
+        }
+        self._dtypes = {name: held.entries[name].dtype for name in self._names}
+        self._fixed = {name: x for name, x in held.entries.items() if name not in self._names}
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes model.mlir and weights.safetensors, for a job's `model.ir` and `model.weights`."""
@@ -100,7 +105,8 @@ def from_torch(
     if clashes := held.by_name.keys() & trace.input_names:
         raise InputError(f"{min(clashes)} names both an input and a weight; rename the argument")
 
-    weight = weighting.weigh(loss, translator.inputs, held.fixed_buffers(translator.tracked()))
+    tracked = translator.tracked()
+    weight = weighting.weigh(loss, translator.inputs, held.fixed_buffers(tracked))
     if weighting.grows_with_rows(loss):
         warnings.warn(
             "the loss is a sum over the rows, so it grows with micro_batch_size: "
@@ -109,6 +115,6 @@ def from_torch(
         )
     assembly = translator.assembly
     assembly.finish([loss, weight] if weight else [loss])
-    roles = held.roles(loss, translator.tracked())
+    roles = held.roles(loss, tracked)
     model = writer.Model(translator.inputs, roles, assembly.body, assembly.effects)
-    return ImportedModel(writer.write(model), held)
+    return ImportedModel(writer.write(model), held, tracked)
