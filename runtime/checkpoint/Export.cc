@@ -106,6 +106,13 @@ LazyTensor verifiedValueOf(const Checkpoint &checkpoint, const SavedTensor &tens
   return value;
 }
 
+/// Such as a batch norm's, which 16 bits would round from 257 on, or not hold at all.
+bool isCount(const Selection &selection, const std::string &name) {
+  const auto found = selection.find(name);
+  return found != selection.end() && found->second->role == format::Role::Statistic &&
+         found->second->shape.empty();
+}
+
 LazyTensors prepareTensors(const Checkpoint &checkpoint, const Selection &selection,
                            const ExportOptions &options) {
   LazyTensors sources;
@@ -115,7 +122,7 @@ LazyTensors prepareTensors(const Checkpoint &checkpoint, const Selection &select
 
   LazyTensors tensors;
   for (const auto &[name, named] : aoa::apply(statements, options.aoa, sources).tensors) {
-    const bool keepsType = named.isCast || !isFloat(named.tensor.type);
+    const bool keepsType = named.isCast || !isFloat(named.tensor.type) || isCount(selection, name);
     if (!named.isConsumed)
       tensors[name] = cast(named.tensor, keepsType ? named.tensor.type : options.type,
                            std::format("tensor '{}'", name));

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as functional
 from harness import ROOT, changed, dtc, train, train_file, write_job
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 MODEL = ROOT / "test" / "passes" / "Inputs" / "statistics.mlir"
 STEPS, BATCH, MICRO_BATCH, RATE = 3, 7, 2, 0.1
@@ -78,6 +78,16 @@ def test_statistics_resume_under_another_layout(case, tmp_path):
     spread = write_job(changed(job, parallel={"data": 2}, strategy={"sharding": True}), tmp_path)
     dtc("train", spread, "--out", run.folder, "--resume")
     torch.testing.assert_close(run.parameters(), state)
+
+
+def test_a_count_stays_exact_in_an_export_of_16_bits(case, tmp_path):
+    weights = load_file(case[0]["model"]["weights"]) | {"count": torch.tensor(70001.0)}
+    save_file(weights, tmp_path / "weights")
+    job = changed(case[0], model={"weights": str(tmp_path / "weights")}, train={"steps": 1})
+    dtc("export", train(job, tmp_path).folder, "--to", tmp_path / "half", "--dtype", "float16")
+    exported = load_file(tmp_path / "half" / "model.safetensors")
+    assert exported.pop("count").item() == 70005
+    assert {value.dtype for value in exported.values()} == {torch.float16}
 
 
 def test_a_step_that_overflows_moves_no_statistic(case, tmp_path):

@@ -14,7 +14,7 @@ struct ExportOptions {
   std::filesystem::path source;
   /// A folder, which is created if it is missing.
   std::filesystem::path destination;
-  /// Of the floating-point tensors. Others keep theirs.
+  /// Of the floating-point tensors. Others keep theirs, as does a batch norm's count.
   DType type = DType::Float32;
   /// Writes this state of each parameter, such as "moment1" or "ema", under the parameter's name.
   std::string state;
