@@ -9,6 +9,7 @@
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
 #include "runtime/io/Checksum.h"
+#include "runtime/io/File.h"
 #include "runtime/state/Agreement.h"
 #include "runtime/state/LiveState.h"
 #include "runtime/state/Weights.h"
@@ -286,6 +287,11 @@ fs::path Trainer::save(const fs::path &folder, const SaveOptions &options) const
   self->agree(Call::Save, "folders to save in", [&] {
     if (folder.empty())
       throw InputError("a checkpoint needs a folder to be saved in");
+    // Resuming from that folder would take the outer checkpoint, and not this one.
+    if (runtime::isPresent(folder / runtime::kManifestName))
+      throw InputError(std::format("{}: has a {}, so it counts as one checkpoint; save in the "
+                                   "run's folder, or in a new one",
+                                   folder.string(), runtime::kManifestName));
     if (options.keep < 0)
       throw InputError(std::format("cannot keep {} checkpoints", options.keep));
     runtime::checkNote(options.note);

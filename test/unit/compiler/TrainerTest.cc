@@ -147,6 +147,7 @@ TEST_CASE_METHOD(Shared, "A checkpoint that cannot be read or written changes no
   CHECK_REFUSED(trainer.resume(second), "rank-0.safetensors");
   CHECK_REFUSED(trainer.resume(folder / "absent"), "no such folder");
   CHECK_THROWS_AS(trainer.save(folder / "file"), Error);
+  CHECK_REFUSED(trainer.save(first), "counts as one checkpoint");
   CHECK_REFUSED(trainer.save(folder, {.note = isLast ? "\xff" : ""}), "must be UTF-8");
   CHECK(trainer.stepsTaken() == 2);
   CHECK(allParameters(trainer) == before);
