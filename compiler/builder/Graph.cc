@@ -216,9 +216,13 @@ Values Call::append(mlir::OperationState &state, const std::shared_ptr<Body> &bo
   return results;
 }
 
-Value Call::addSymbol(const std::string &name, mlir::Type type, mlir::OperationState &state) {
+void Call::checkFree(const std::string &name) const {
   if (name.empty() || name == train::kModelFunction || graph.symbols.contains(name))
     fail(std::format("the name '{}' is empty, or already taken", name));
+}
+
+Value Call::addSymbol(const std::string &name, mlir::Type type, mlir::OperationState &state) {
+  checkFree(name);
   setInsertionPoint(graph.function);
   mlir::Operation *declaration = createVerified(state);
   graph.symbols[name] = declaration;

@@ -133,6 +133,8 @@ public:
     return addSymbol(name, type, state);
   }
 
+  /// Throws unless an input or a state may take this name.
+  void checkFree(const std::string &name) const;
   /// Throws if a loop or a branch is being built.
   void checkOutermost(std::string_view refusal) const;
   void name(const Value &value, const std::string &name);

@@ -113,10 +113,15 @@ Value ModelBuilder::batchNorm(const std::string &name, const Value &input,
   if (input.shape().size() < 2 || input.type() != DType::Float32)
     call.fail(std::format("batch norm takes float32 with at least two axes, not {} of shape {}",
                           toString(input.type()), toString(input.shape())));
-  if (!(options.momentum >= 0 && options.momentum <= 1 && options.epsilon > 0))
-    call.fail(std::format("batch norm needs a momentum from 0 to 1 and an epsilon above 0; got {} "
-                          "and {}",
+  if (!(options.momentum >= 0 && options.momentum <= 1 && options.epsilon > 0 &&
+        std::isfinite(options.epsilon)))
+    call.fail(std::format("batch norm needs a momentum from 0 to 1 and a finite epsilon above 0; "
+                          "got {} and {}",
                           options.momentum, options.epsilon));
+  // First, so that a refusal leaves none of them in the model.
+  for (const char *part :
+       {".weight", ".bias", ".running_mean", ".running_var", ".num_batches_tracked"})
+    call.checkFree(name + part);
 
   const Shape channels = {input.shape().back()};
   const auto declare = [&](train::Role role, const char *part, const Shape &shape, double start) {

@@ -117,6 +117,15 @@ TEST_CASE("Batch norm keeps running statistics, and stopGradient holds a gradien
   CHECK(trainer.evaluate({{"x", rows.view()}}).loss == Approx((1.5 / std::sqrt(4.5)) - 0.1 + 0.81));
 }
 
+TEST_CASE("A batch norm that is refused declares nothing") {
+  ModelBuilder builder;
+  const Value x = builder.input("x", {kRows, 1});
+  const Value w = builder.parameter("taken.running_var", {}, Filled{1});
+  CHECK_REFUSED(builder.batchNorm("taken", x), "'taken.running_var' is empty, or already taken");
+  CHECK_REFUSED(builder.batchNorm("norm", x, {.epsilon = HUGE_VAL}), "a finite epsilon");
+  CHECK(builder.finish(mean(w * x)).parameters().size() == 1);
+}
+
 TEST_CASE("A library model learns a batch by heart") {
   const Model model = models::fromConfig("{model_type: llama, vocab_size: 8, hidden_size: 16, "
                                          "intermediate_size: 32, num_hidden_layers: 1, "
