@@ -19,6 +19,10 @@ constexpr int64_t kMaxBatchElements = int64_t{1} << 56;
 LogicalResult checkSizes(ModuleOp module, int64_t batchSize) {
   if (batchSize < 1 || batchSize > kMaxBatchSize)
     return emitError(module.getLoc()) << "batch_size must lie between 1 and " << kMaxBatchSize;
+  if (batchSize > kMaxTrackedRows &&
+      module.walk([](TrackOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    return emitError(module.getLoc())
+           << "with running statistics, batch_size must be at most " << kMaxTrackedRows;
   const auto check = [&](Operation *op, Type type) -> WalkResult {
     const ArrayRef<int64_t> shape = cast<ShapedType>(type).getShape();
     if (!hasRows(shape) || countElements(shape) <= kMaxBatchElements / batchSize)
