@@ -1,6 +1,7 @@
 #include "compiler/PassDump.h"
 
 #include "dtc/Error.h"
+#include "runtime/io/Shell.h"
 
 #include "mlir/Pass/Pass.h"
 #include "llvm/Support/Regex.h"
@@ -38,26 +39,12 @@ void removeDump(const fs::path &folder) {
   }
 }
 
-/// One word for a shell, on one line.
-std::string shellWord(std::string_view text) {
-  std::string word = "'";
-  for (const char letter : text) {
-    if (letter == '\'')
-      word += R"('\'')";
-    else if (letter == '\n' || letter == '\r')
-      word += letter == '\n' ? R"('$'\n'')" : R"('$'\r'')";
-    else
-      word += letter;
-  }
-  return word + "'";
-}
-
 } // namespace
 
 PassDump::PassDump(fs::path folder, llvm::ArrayRef<fs::path> plugins)
     : root{.folder = std::move(folder), .lastPass = "model"} {
   for (const fs::path &plugin : plugins)
-    pluginFlags += " --load-pass-plugin=" + shellWord(fs::absolute(plugin).string());
+    pluginFlags += " --load-pass-plugin=" + runtime::quoteForShell(fs::absolute(plugin).string());
   std::error_code failure;
   fs::create_directories(root.folder, failure);
   if (failure)
@@ -80,7 +67,7 @@ void PassDump::runBeforePass(mlir::Pass *pass, mlir::Operation *op) {
   pass->printAsTextualPipeline(stream);
   write(*series, op,
         std::format("next, dtc-opt {}{} --pass-pipeline={}", series->fileName(), pluginFlags,
-                    shellWord(std::format("builtin.module({})", pipeline))));
+                    runtime::quoteForShell(std::format("builtin.module({})", pipeline))));
   // Passes on stages run together, under an adaptor that has no name.
   series->lastPass = pass->getArgument().empty() ? "stages" : pass->getArgument().str();
 }

@@ -3,6 +3,7 @@
 #include "runtime/checkpoint/Checkpoint.h"
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
+#include "runtime/io/Shell.h"
 #include "runtime/io/Text.h"
 #include "runtime/training/EventFile.h"
 
@@ -33,18 +34,6 @@ std::string describeMesh(const format::Mesh &mesh) {
     return "";
   return std::format(" (data {}, tensor {}, pipeline {})", mesh.data(), mesh.tensor(),
                      mesh.pipeline());
-}
-
-std::string quoteForShell(const std::string &word) {
-  const auto isPlain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("/._-+=:,@").find(c) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(word, isPlain))
-    return word;
-  std::string quoted = "'";
-  for (const char c : word)
-    quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
 }
 
 template <typename Duration>
