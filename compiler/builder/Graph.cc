@@ -77,7 +77,8 @@ mlir::RankedTensorType Call::tensorType(const Shape &shape, DType element) {
   Shape sizes = shape;
   const bool hasRows = !shape.empty() && shape.front() == kRows;
   if (llvm::any_of(llvm::drop_begin(shape, hasRows), [](int64_t size) { return size < 1; }))
-    fail(std::format("sizes must be at least 1, with the rows only first; got {}", toString(shape)));
+    fail(
+        std::format("sizes must be at least 1, with the rows only first; got {}", toString(shape)));
   if (hasRows)
     sizes.front() = mlir::ShapedType::kDynamic;
   auto tensor = mlir::RankedTensorType::get(sizes, type);
