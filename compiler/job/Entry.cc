@@ -1,6 +1,7 @@
 #include "compiler/job/Entry.h"
 
 #include "dtc/Error.h"
+#include "runtime/io/Text.h"
 
 #include <algorithm>
 #include <cmath>
@@ -31,13 +32,6 @@ std::size_t editDistance(std::string_view from, std::string_view to) {
     }
   }
   return row.back();
-}
-
-std::string listNames(std::span<const std::string_view> names) {
-  std::string list;
-  for (const std::string_view name : names)
-    list += std::format("{}{}", list.empty() ? "" : ", ", name);
-  return list;
 }
 
 std::string describe(const Json &value) {
@@ -130,7 +124,7 @@ void Entry::expectMapping() const {
 
 void Entry::expectKeys(std::span<const std::string_view> names) const {
   if (!value->is_object())
-    failExpecting(std::format("a mapping with some of the keys {}", listNames(names)));
+    failExpecting(std::format("a mapping with some of the keys {}", runtime::listed(names)));
   for (const auto &[name, item] : value->get_ref<const Json::object_t &>())
     if (std::ranges::find(names, name) == names.end())
       (*this)[name].fail(std::format("unknown key; did you mean '{}'?", nearest(name, names)));
@@ -172,7 +166,7 @@ const std::string &Entry::text() const {
 std::size_t Entry::choice(std::span<const std::string_view> names) const {
   const auto found = std::ranges::find(names, value->is_string() ? value->get<std::string>() : "");
   if (found == names.end())
-    failExpecting(std::format("one of {}", listNames(names)));
+    failExpecting(std::format("one of {}", runtime::listed(names)));
   return found - names.begin();
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/format/Stages.h"
 #include "runtime/io/Checksum.h"
 #include "runtime/io/File.h"
+#include "runtime/io/Text.h"
 #include "runtime/state/Agreement.h"
 #include "runtime/state/LiveState.h"
 #include "runtime/state/Weights.h"
@@ -119,17 +120,17 @@ struct Trainer::Implementation {
 
   const PlacedState &findState(std::string_view parameter, std::string_view name) const {
     const std::string prefix = findParameter(parameter).state->name + ':';
-    std::string known;
+    std::vector<std::string> known;
     for (const PlacedState &placed : states) {
       if (placed.state->like != parameter || !placed.state->name.starts_with(prefix))
         continue;
       const std::string kind = placed.state->name.substr(prefix.size());
       if (kind == name)
         return placed;
-      known += (known.empty() ? "" : ", ") + kind;
+      known.push_back(kind);
     }
     throw InputError(std::format("the parameter '{}' has no state '{}'; it has {}", parameter, name,
-                                 known.empty() ? "none" : known));
+                                 runtime::listed(known)));
   }
 
   /// Begins a read of the tensor that `name` names, or refuses.

@@ -6,9 +6,11 @@
 #include "runtime/comm/Communicator.h"
 #include "runtime/io/Convert.h"
 #include "runtime/io/Json.h"
+#include "runtime/io/Text.h"
 
 #include <algorithm>
 #include <format>
+#include <ranges>
 
 namespace fs = std::filesystem;
 
@@ -38,11 +40,8 @@ Selection selectState(const Manifest &manifest, const std::string &state, const 
   if (const auto found = byState.find(state); found != byState.end())
     return found->second;
 
-  std::string known;
-  for (const auto &[name, selection] : byState)
-    known += (known.empty() ? "" : ", ") + name;
   throw InputError(std::format("{}: no parameter has the state '{}'; they have {}", folder.string(),
-                               state, known.empty() ? "none" : known));
+                               state, listed(std::views::keys(byState))));
 }
 
 /// The type that most floats have. AOA casts may make it another than the one asked for.

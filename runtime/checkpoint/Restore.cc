@@ -5,6 +5,7 @@
 #include "runtime/executor/Session.h"
 #include "runtime/format/Sizes.h"
 #include "runtime/format/Stages.h"
+#include "runtime/io/Text.h"
 #include "runtime/state/Agreement.h"
 #include "runtime/state/LiveState.h"
 
@@ -108,11 +109,8 @@ openFirstWhole(const std::function<std::vector<std::filesystem::path>()> &list,
 std::vector<std::string> UnmatchedState::describe() const {
   std::vector<std::string> lines;
   const auto list = [&](std::string_view heading, const std::vector<std::string> &kinds) {
-    std::string names;
-    for (const std::string &kind : kinds)
-      names += (names.empty() ? "" : ", ") + kind;
     if (!kinds.empty())
-      lines.push_back(std::format("state that {}: {}", heading, names));
+      lines.push_back(std::format("state that {}: {}", heading, listed(kinds)));
   };
   list("starts afresh", fresh);
   list("the job has no use for", dropped);

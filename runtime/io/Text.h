@@ -32,4 +32,12 @@ std::string formatCount(std::uint64_t count);
 /// Such as "1 rank" or "16,384 ranks".
 std::string counted(std::uint64_t count, std::string_view one, std::string_view many = "");
 
+/// Such as "moment1, moment2", or "none".
+std::string listed(auto &&names) {
+  std::string text;
+  for (const std::string_view name : names)
+    text.append(text.empty() ? "" : ", ").append(name);
+  return text.empty() ? "none" : text;
+}
+
 } // namespace dtc::runtime
