@@ -54,4 +54,6 @@ if(DTC_BUILD_COMPILER)
     set_tests_properties(${suite} PROPERTIES ENVIRONMENT
       "DTC_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONUSERBASE=${PROJECT_BINARY_DIR}/python")
   endforeach()
+  # These fill the cores by themselves.
+  set_tests_properties(lit e2e random PROPERTIES RUN_SERIAL ON)
 endif()
