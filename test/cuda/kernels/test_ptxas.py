@@ -90,6 +90,9 @@ def test_the_kernels_of_gpt2(tmp_path):
 def test_examples_assemble(tmp_path):
     modules = []
     for job in sorted((ROOT / "examples").glob("*/job.yaml")):
+        # These need a download and an import first. Other suites run their kernels.
+        if job.parent.name in ("finetune", "torch"):
+            continue
         if (job.parent / "make_data.py").exists():
             job = shutil.copytree(job.parent, tmp_path / job.parent.name) / job.name
             execute(sys.executable, job.parent / "make_data.py")
