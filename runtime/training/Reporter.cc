@@ -15,9 +15,14 @@
 namespace dtc::runtime {
 namespace {
 
+/// A classifier may take tokens too, but it has one label for each row.
 bool isLanguageModel(const format::ProgramT &program) {
-  return std::ranges::any_of(format::inputsOf(program),
-                             [](const auto &input) { return input->name == kInputIds; });
+  const auto inputs = format::inputsOf(program);
+  const auto isTokens = [](const auto &input) { return input->name == kInputIds; };
+  const auto isClasses = [](const auto &input) {
+    return input->name == kLabels && input->row_shape.empty();
+  };
+  return std::ranges::any_of(inputs, isTokens) && std::ranges::none_of(inputs, isClasses);
 }
 
 std::int64_t countParameters(const format::ProgramT &program) {

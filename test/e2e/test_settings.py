@@ -7,7 +7,7 @@ import pytest
 import reference
 import torch
 from harness import BIN, Run, changed, dtc, execute, train, train_file, write_job
-from jobs import MOMENTUM, mlp_job
+from jobs import MODELS, MOMENTUM, data_of, mlp_job
 from safetensors.torch import load_file, save_file
 
 
@@ -73,3 +73,10 @@ def test_json_job_trains_into_a_new_folder_under_runs(tmp_path: Path) -> None:
     folders = list((tmp_path / "runs").iterdir())
     assert len(folders) == 2
     reference.assert_matches(Run(folders[0]), job)
+
+
+def test_a_classifiers_rows_are_not_counted_as_tokens(tmp_path: Path) -> None:
+    data = data_of(tmp_path, input_ids=torch.randint(5, (4, 3)), labels=torch.randint(2, (4,)))
+    model = {"ir": str(MODELS / "classifier.mlir")}
+    run = train({"model": model, "data": data, "train": {"steps": 1, "batch_size": 4}}, tmp_path)
+    assert len(run.column("loss")) == 1 and run.column("tokens") == []
