@@ -2,6 +2,7 @@
 
 #include "compiler/Compilation.h"
 #include "compiler/CompileToResume.h"
+#include "compiler/MicroBatchWarnings.h"
 #include "dialects/dist/Dist.h"
 #include "dialects/train/Train.h"
 #include "dtc/Error.h"
@@ -54,9 +55,11 @@ std::string print(mlir::ModuleOp module, llvm::StringRef entryPoint, int rank) {
   return text;
 }
 
-Program compilePrepared(PreparedJob job, const CompileOptions &options, Clock::time_point start) {
+Program compilePrepared(const Job &given, PreparedJob job, const CompileOptions &options,
+                        Clock::time_point start) {
   Compilation compilation(job, options);
   compilation.lower();
+  warnOfMicroBatches(given, job, options);
   std::unique_ptr<format::ProgramT> program = compilation.emit(Emission::Whole);
   program->compile_seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return finishProgram(std::move(job), std::move(program));
@@ -64,7 +67,8 @@ Program compilePrepared(PreparedJob job, const CompileOptions &options, Clock::t
 
 Program compileJob(const Job &job, const CompileOptions &options, bool resumes) {
   const auto start = Clock::now();
-  Program program = compilePrepared(resumes ? prepareToResume(job) : prepare(job), options, start);
+  Program program =
+      compilePrepared(job, resumes ? prepareToResume(job) : prepare(job), options, start);
   checkTokenWidth(job, program.contents());
   return program;
 }
@@ -84,7 +88,8 @@ Program compile(const Job &job, const CompileOptions &options) {
 Program compile(const Model &model, const TrainingSettings &settings,
                 const CompileOptions &options) {
   const auto start = compiler::Clock::now();
-  return compiler::compilePrepared(compiler::prepare(model, settings), options, start);
+  return compiler::compilePrepared({.train = settings.train, .strategy = settings.strategy},
+                                   compiler::prepare(model, settings), options, start);
 }
 
 std::string printIr(const Job &job, ProgramPart part, int rank, const CompileOptions &options) {

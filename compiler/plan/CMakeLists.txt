@@ -12,7 +12,6 @@ dtc_mlir_library(dtc_plan
     PlanHtml.cc
     PlanJson.cc
     Report.cc
-    RowCoupling.cc
     Traffic.cc
   PUBLIC dtc_compiler dtc_prediction
   PRIVATE dtc_dialects dtc_io dtc_job dtc_lowering dtc_passes)

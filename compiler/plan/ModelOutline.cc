@@ -2,8 +2,8 @@
 
 #include "compiler/Compilation.h"
 #include "compiler/CustomPasses.h"
+#include "compiler/RowCoupling.h"
 #include "compiler/plan/Draft.h"
-#include "compiler/plan/RowCoupling.h"
 #include "passes/Passes.h"
 #include "passes/pipeline/Units.h"
 #include "passes/support/Functions.h"

@@ -90,6 +90,23 @@ def test_a_count_stays_exact_in_an_export_of_16_bits(case, tmp_path):
     assert {value.dtype for value in exported.values()} == {torch.float16}
 
 
+def test_a_size_that_the_pipeline_chose_is_named(case, tmp_path):
+    def warnings(job):
+        return dtc("compile", write_job(job, tmp_path), "-o", tmp_path / "program").stderr
+
+    piped = changed(case[0], parallel={"pipeline": 2})
+    assert warnings(piped) == ""
+    unsized = piped | {"train": {"steps": STEPS, "batch_size": BATCH}}
+    assert "chosen a train.micro_batch_size of 1" in warnings(unsized)
+    assert "sees one value" not in warnings(unsized)
+
+    flat = tmp_path / "flat.mlir"
+    flat.write_text(MODEL.read_text().replace("?x3x", "?x1x"))
+    save_file({"x": torch.zeros(8, 1, 4)}, tmp_path / "rows")
+    lone = changed(unsized, model={"ir": str(flat)}) | {"data": {"tensors": str(tmp_path / "rows")}}
+    assert "this batch norm sees one value" in warnings(lone)
+
+
 def test_a_step_that_overflows_moves_no_statistic(case, tmp_path):
     amp = {"dtype": "float16", "init_loss_scaling": 2.0**40}
     run = train(changed(case[0], strategy={"amp": amp}), tmp_path)

@@ -2,7 +2,7 @@
 // over rows divided by its own weight, the weights cancel, and the cut does not matter. This
 // follows sums and such quotients through linear ops, and takes anything else to couple the rows.
 
-#include "compiler/plan/RowCoupling.h"
+#include "compiler/RowCoupling.h"
 
 #include "dialects/train/Train.h"
 
