@@ -41,7 +41,7 @@ Type readType(const Entry &section) {
 void rejectUnusedKeys(const Entry &section, Type type) {
   std::vector keys = {"rope_theta"sv, "rope_type"sv, "type"sv, "partial_rotary_factor"sv};
   if (type != Type::Default)
-    keys.push_back("factor");
+    keys.push_back("factor"sv);
   else if (section.contains("factor"))
     section["factor"].fail("needs rope_type linear or llama3 beside it");
   if (type == Type::Llama3)

@@ -20,7 +20,9 @@ static LogicalResult verifyHeads(std::optional<Location> location, StringRef wha
                            value.getType());
 }
 
-static LogicalResult verifyMask(std::optional<Location> location, Value mask, Shape weights) {
+static LogicalResult verifyMask(std::optional<Location> location, Value mask,
+                                ArrayRef<int64_t> widest) {
+  Shape weights(widest);
   for (auto [given, size] : llvm::zip(shapeOf(mask), MutableArrayRef(weights).drop_back()))
     if (given == 1)
       size = 1;

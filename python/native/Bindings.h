@@ -42,7 +42,7 @@ inline nb::object converter(const char *name) {
 
 /// dtc's messages quote file names, which need not be UTF-8.
 inline nb::str decode(std::string_view text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::str(nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace"));
 }
 
 /// The value that `name` stands for. `what` is the argument, for the error message.

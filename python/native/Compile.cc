@@ -76,6 +76,7 @@ void bindCompile(nb::module_ &module) {
            "device"_a, "plugins"_a, "passes"_a, "dump_ir"_a.none())
       .def_prop_ro("warnings", [](const Options &self) {
         std::vector<nb::str> messages;
+        messages.reserve(self.warnings.size());
         for (const std::string &message : self.warnings)
           messages.push_back(decode(message));
         return messages;

@@ -182,7 +182,7 @@ ExportResult exportModel(const ExportOptions &options) {
     throw InputError("an export needs a folder to write to");
   if (!isFloat(options.type))
     throw InputError(std::format("an export holds floats, not {}", toString(options.type)));
-  const std::vector<fs::path> candidates = findCheckpoints(options.source);
+  std::vector<fs::path> candidates = findCheckpoints(options.source);
   try {
     return exportFrom(candidates.front(), options);
   } catch (const InputError &) {

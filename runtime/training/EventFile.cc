@@ -111,7 +111,7 @@ void appendRecord(std::string &records, std::int64_t step, double time, char key
 std::optional<std::string_view> firstEvent(std::string_view records) {
   if (records.size() < kHeaderBytes + kChecksumBytes)
     return std::nullopt;
-  const auto length = load<std::uint64_t>(records.data());
+  const auto length = load<std::uint64_t>(&records.front());
   if (length <= kStepOffset || length > records.size() - kHeaderBytes - kChecksumBytes)
     return std::nullopt;
   const std::string_view event = records.substr(kHeaderBytes, length);

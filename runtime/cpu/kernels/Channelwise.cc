@@ -13,6 +13,10 @@ using Taps = std::span<const Tap>;
 
 constexpr float kLowest = -std::numeric_limits<float>::infinity();
 
+[[gnu::always_inline]] inline auto isNan(Vector lanes) {
+  return lanes != lanes; // NOLINT(misc-redundant-expression)
+}
+
 /// Room for two lists of taps: all of them, and those of a window that meets the padding.
 std::size_t tapFloats(const Walk &walk) {
   return roundUp(2 * walk.taps() * std::int64_t{sizeof(Tap) / sizeof(float)}, kCacheLineFloats);
@@ -144,8 +148,8 @@ template <typename T, typename Some>
   auto best = channels.map([](int) { return splat(kLowest); });
   for (const Tap &tap : taps) {
     const auto values = channels.read(source.at<T>(window + tap.pixels));
-    best = channels.map(
-        [&](int i) { return values[i] != values[i] ? values[i] : max(values[i], best[i]); });
+    best =
+        channels.map([&](int i) { return isNan(values[i]) ? values[i] : max(values[i], best[i]); });
   }
   return best;
 }
@@ -202,7 +206,7 @@ void spreadGradients(const Pooling &job, Span places, std::int64_t firstPixel, R
       for (const Tap &tap : taps) {
         const auto values = channels.read(source.at<T>(window + tap.pixels));
         addTo(tap, [&](int i) {
-          const auto wins = (values[i] == best[i]) | (values[i] != values[i]);
+          const auto wins = (values[i] == best[i]) | isNan(values[i]);
           const Vector share = wins ? gradient[i] : Vector{};
           gradient[i] = wins ? Vector{} : gradient[i];
           return share;

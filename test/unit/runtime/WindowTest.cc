@@ -273,7 +273,7 @@ TEST_CASE("malformed windows are refused") {
   PoolT &pool = *commands.back()->operation.AsPool();
   program.target = Target::Cuda;
   CHECK_NOTHROW(runtime::validate(program));
-  const auto requireRefused = [&](auto &field, auto wrong, const char *reason) {
+  const auto requireRefused = [&](auto &field, const auto &wrong, const char *reason) {
     const auto right = std::exchange(field, wrong);
     CHECK_REFUSED(runtime::validate(program), reason);
     field = right;
