@@ -6,7 +6,8 @@ function(dtc_test name seconds)
     # would become the default device.
     ENVIRONMENT_MODIFICATION "UCX_MEM_MMAP_HOOK_MODE=set:none;CUDA_VISIBLE_DEVICES=set:-1")
   if(DTC_SANITIZE)
-    set(settings UBSAN_OPTIONS=set:print_stacktrace=1)
+    set(settings UBSAN_OPTIONS=set:print_stacktrace=1
+                 "LSAN_OPTIONS=set:suppressions='${PROJECT_SOURCE_DIR}/test/leaks.supp'")
     if(ARGV2 STREQUAL MPIEXEC_EXECUTABLE)
       # Open MPI would overwrite ASan's mmap with its own, and it leaks.
       list(APPEND settings OMPI_MCA_memory=set:^patcher ASAN_OPTIONS=set:detect_leaks=0)
